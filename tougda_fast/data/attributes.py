@@ -1,0 +1,92 @@
+"""Raw values of nodes or edges, before the domains are coded together."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from tougda_fast.data.arrays import Array, Matrix, first, to_float32, to_matrix
+from tougda_fast.data.limits import MAX_COLUMNS, check_size
+from tougda_fast.data.text import fold
+from tougda_fast.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """One categorical column: row i holds `levels[codes[i]]`, or nothing if the code is -1."""
+
+    codes: Array
+    levels: tuple[str, ...]
+    declared: bool = True
+    """False for text that was only taken for categories, and may prove to be names or dates."""
+
+    @classmethod
+    def of(cls, values: Array) -> Categories:
+        levels, codes = np.unique(values, return_inverse=True)
+        return cls(codes, tuple(map(fold, levels.tolist())))
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    """A block of numbers and any categorical columns, with one row for each node or edge."""
+
+    numeric: Matrix
+    """float32 [rows, columns], dense or CSR. NaN marks a value missing from a table."""
+    names: tuple[str, ...] | None = None
+    """The names of the numeric columns, or None if they are known by position."""
+    categorical: Mapping[str, Categories] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls, rows: int) -> Attributes:
+        return cls(np.empty((rows, 0), np.float32))
+
+    @classmethod
+    def from_matrix(cls, value: Any, what: str) -> Attributes:
+        """Finite numbers from a tensor, array or sparse matrix. `what` names it in errors."""
+        matrix = to_matrix(value, what)
+        if matrix.ndim == 1:
+            matrix = matrix.reshape(-1, 1)
+        if matrix.ndim != 2:
+            raise InputError(f"{what} must have shape [rows, columns], not {list(matrix.shape)}.")
+        check_size(matrix.shape[1], MAX_COLUMNS, f"columns of {what}")
+        matrix = to_float32(matrix, what)
+        if sp.issparse(matrix):
+            matrix = sp.csr_array(matrix, copy=True)
+            matrix.sum_duplicates()
+            entry = first(~np.isfinite(matrix.data))
+            row = None if entry is None else int(np.searchsorted(matrix.indptr, entry, "right")) - 1
+        else:
+            row = first(~np.isfinite(matrix).all(axis=1))
+        if row is not None:
+            raise InputError(
+                f"{what} is not finite in row {row}: it holds NaN, infinity or a value too large "
+                "for float32. Replace it. Missing values are accepted in a DataFrame or CSV file."
+            )
+        return cls(matrix)
+
+    @classmethod
+    def from_codes(cls, codes: Array, numeric: Matrix | None = None) -> Attributes:
+        """Categories named `code0`, `code1`, ... from the columns of `codes`."""
+        columns = codes.T if codes.ndim == 2 else [codes]
+        categorical = {f"code{i}": Categories.of(column) for i, column in enumerate(columns)}
+        return cls(cls.empty(len(codes)).numeric if numeric is None else numeric, None, categorical)
+
+    def __len__(self) -> int:
+        return int(self.numeric.shape[0])
+
+    @property
+    def num_columns(self) -> int:
+        return int(self.numeric.shape[1]) + len(self.categorical)
+
+    def take(self, rows: Array) -> Attributes:
+        if not self.num_columns:
+            return Attributes.empty(len(rows))
+        taken = {name: replace(c, codes=c.codes[rows]) for name, c in self.categorical.items()}
+        return Attributes(self.numeric[rows], self.names, taken)

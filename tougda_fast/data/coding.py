@@ -1,0 +1,213 @@
+"""One numeric coding of raw attributes, shared by all domains and saved with a model."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from tougda_fast.data.arrays import Array, Matrix, offsets
+from tougda_fast.data.attributes import Attributes, Categories
+from tougda_fast.data.limits import MAX_CATEGORIES
+from tougda_fast.data.text import MISSING_MARKS, counted, listed, natural_key, parse_number
+from tougda_fast.errors import InputError
+
+_DENSE_ONE_HOT_WIDTH = 256
+
+
+@dataclass(frozen=True)
+class FeatureCoder:
+    """Turns `Attributes` into a finite float32 matrix: the numbers, then one-hot categories.
+
+    Columns are matched by name and put in natural sort order; unnamed numbers are matched by
+    position. Nothing is scaled.
+    """
+
+    num_numeric: int
+    names: list[str] | None
+    fills: list[float] | None
+    """The median of each numeric column, for missing values. None if no column had a name."""
+    categories: dict[str, list[str]]
+    notes: tuple[str, ...] = ()
+    """What `fit` decided about columns, beyond what reading each domain showed."""
+
+    @classmethod
+    def fit(cls, domains: Sequence[Attributes]) -> FeatureCoder:
+        categories, left_out, notes = _fit_categories(domains)
+        for name in categories:
+            if not all(_has(attributes, name) for attributes in domains):
+                raise _mismatch(f"column {name} is in one domain only")
+        settled = {*categories, *left_out}
+        named = [
+            {*a.names, *a.categorical} - settled for a in domains if a.names is not None
+        ]  # Text that is left holds only marks of missing values.
+        if not named:
+            widths = [int(attributes.numeric.shape[1]) for attributes in domains]
+            if len(set(widths)) > 1:
+                raise _mismatch(f"the domains have {' and '.join(map(str, widths))} columns")
+            return cls(widths[0], None, None, categories, notes)
+        names = sorted(set.union(*named), key=natural_key)
+        if lone := [name for name in names if not all(name in group for group in named)]:
+            raise _mismatch(f"only one domain has {listed(lone)}")
+        blocks = [_numbers(attributes, names, len(names)) for attributes in domains]
+        fills = [_median(blocks, column) for column in range(len(names))]
+        return cls(len(names), names, fills, categories, notes)
+
+    @property
+    def width(self) -> int:
+        return self.num_numeric + sum(map(len, self.categories.values()))
+
+    def transform(self, attributes: Attributes) -> Matrix:
+        """float32 [rows, width]: CSR if the input is sparse or has many categories, else dense."""
+        wanted = [*self.categories, *(self.names or [] if attributes.names is not None else [])]
+        if absent := [name for name in wanted if not _has(attributes, name)]:
+            raise _mismatch(f"the model was fitted with {listed(absent)}, which this data lacks")
+        numbers = _numbers(attributes, self.names, self.num_numeric)
+        if attributes.names is not None and not sp.issparse(numbers) and np.isnan(numbers).any():
+            if self.fills is None:
+                raise InputError("values are missing, but the model was fitted on full matrices.")
+            numbers = np.where(np.isnan(numbers), np.array(self.fills, np.float32), numbers)
+        if not self.categories:
+            return numbers
+        hot = [_one_hot(attributes, name, levels) for name, levels in self.categories.items()]
+        if sp.issparse(numbers) or self.width - self.num_numeric > _DENSE_ONE_HOT_WIDTH:
+            return sp.csr_array(sp.hstack([sp.csr_array(numbers), *hot], format="csr"))
+        return np.hstack([numbers, *(block.toarray() for block in hot)])
+
+    def to_json(self) -> dict[str, Any]:
+        # Pairs keep their order even when a writer sorts keys.
+        pairs = [list(pair) for pair in self.categories.items()]
+        return {**asdict(self), "categories": pairs, "notes": list(self.notes)}
+
+    @classmethod
+    def from_json(cls, obj: Any) -> FeatureCoder:
+        try:
+            count = int(obj["num_numeric"])
+            names, fills = obj["names"], obj["fills"]
+            if names is not None or fills is not None:
+                names, fills = list(map(str, names)), list(map(float, fills))
+                if not (len(names) == len(fills) == count and np.isfinite(fills).all()):
+                    raise ValueError("its columns and fill values disagree")
+            categories = {str(name): list(map(str, levels)) for name, levels in obj["categories"]}
+            return cls(count, names, fills, categories, tuple(obj["notes"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the saved feature coding is corrupt ({error!r}).") from None
+
+
+def _mismatch(cause: str) -> InputError:
+    return InputError(
+        f"the features do not match: {cause}. Every domain needs the same features; --ignore "
+        "leaves a column out."
+    )
+
+
+def _has(attributes: Attributes, name: str) -> bool:
+    return name in attributes.categorical or name in (attributes.names or ())
+
+
+def _fit_categories(
+    domains: Sequence[Attributes],
+) -> tuple[dict[str, list[str]], list[str], tuple[str, ...]]:
+    """The levels of each column that is text in any domain, the columns left out, and notes."""
+    categories, left_out, notes = {}, [], []
+    for name in sorted({name for a in domains for name in a.categorical}, key=natural_key):
+        text = [a.categorical[name] for a in domains if name in a.categorical]
+        numeric = [_as_categories(a, name) for a in domains if name in (a.names or ())]
+        if numeric and all(MISSING_MARKS.issuperset(column.levels) for column in text):
+            continue
+        counts = [column.counts() for column in text + numeric]
+        distinct, rows = sum(int((c > 0).sum()) for c in counts), sum(int(c.sum()) for c in counts)
+        if distinct > max(10, rows / 2) and not any(column.declared for column in text):
+            left_out.append(name)
+            continue
+        seen: Counter[str] = Counter()
+        spelling = _by_value([level for column in text for level in column.levels] * bool(numeric))
+        for column, count in zip(text + numeric, counts, strict=True):
+            for level, times in zip(column.levels, count.tolist(), strict=True):
+                seen[spelling.get(_value(level), level) if column in numeric else level] += times
+        levels = sorted(+seen, key=lambda level: (-seen[level], level))
+        if len(levels) > MAX_CATEGORIES:
+            notes.append(f"{name}: kept the commonest {MAX_CATEGORIES:,} of {len(levels):,} values")
+        if any(column.levels for column in numeric):
+            notes.append(f"{name}: numbers in one domain and text in another, so categories in all")
+        categories[name] = sorted(levels[:MAX_CATEGORIES], key=natural_key)
+    if left_out:
+        notes.append(f"left out as nearly unique text: {listed(left_out)}")
+    return categories, left_out, tuple(notes)
+
+
+def _dense_column(matrix: Matrix, column: int) -> Array:
+    values: Array = (
+        matrix[:, [column]].toarray()[:, 0] if sp.issparse(matrix) else matrix[:, column]
+    )
+    return values
+
+
+def _median(blocks: list[Matrix], column: int) -> float:
+    values = np.concatenate([_dense_column(block, column) for block in blocks])
+    values = values[~np.isnan(values)].astype(np.float64)
+    return float(np.median(values)) if len(values) else 0.0
+
+
+def _numbers(attributes: Attributes, names: list[str] | None, width: int) -> Matrix:
+    """The numeric block in the coder's order, with NaN where a value is missing."""
+    if not width and (attributes.names is not None or not attributes.numeric.shape[1]):
+        return Attributes.empty(len(attributes)).numeric
+    block, own = attributes.numeric, attributes.names
+    if (own is None or names is None) and block.shape[1] != width:
+        raise _mismatch(f"{counted(block.shape[1], 'numeric column')} where {width:,} are needed")
+    if own is None:
+        return block
+    names = names or sorted(own, key=natural_key)
+    if text := [name for name in names if name in attributes.categorical]:
+        parsed = [_as_numbers(attributes.categorical[name], name) for name in text]
+        block = np.column_stack([block.toarray() if sp.issparse(block) else block, *parsed])
+    position = {name: i for i, name in enumerate([*own, *text])}
+    ordered = block[:, [position[name] for name in names]]
+    return ordered if sp.issparse(ordered) else np.ascontiguousarray(ordered)
+
+
+def _value(level: str) -> float | None:
+    """The float32 that a level spells, so that `007` in one domain can meet 7 in another."""
+    number = parse_number(level)
+    return float(np.float32(number)) if number is not None and abs(number) < 3e38 else None
+
+
+def _by_value(levels: Sequence[str]) -> dict[float | None, str]:
+    return {value: level for level in levels if (value := _value(level)) is not None}
+
+
+def _as_numbers(column: Categories, name: str) -> Array:
+    values = [math.nan if level in MISSING_MARKS else _value(level) for level in column.levels]
+    if None in values:
+        word = column.levels[values.index(None)]
+        raise _mismatch(f"the model was fitted with numbers in {name}, but here it holds {word!r}")
+    return np.array([*values, math.nan], np.float32)[column.codes]
+
+
+def _as_categories(attributes: Attributes, name: str) -> Categories:
+    """A numeric column as categories."""
+    values = _dense_column(attributes.numeric, (attributes.names or ()).index(name))
+    levels = np.unique(values[~np.isnan(values)])
+    codes = np.where(np.isnan(values), -1, np.searchsorted(levels, values))
+    return Categories(codes, tuple(np.format_float_positional(v, trim="-") for v in levels))
+
+
+def _one_hot(attributes: Attributes, name: str, levels: list[str]) -> Matrix:
+    """CSR [rows, levels]. A missing or unseen value gives a row of zeros."""
+    if name in attributes.categorical:
+        column = attributes.categorical[name]
+        own: Sequence[str] = column.levels
+    else:
+        column, spelling = _as_categories(attributes, name), _by_value(levels)
+        own = [spelling.get(_value(level), level) for level in column.levels]
+    position = {level: i for i, level in enumerate(levels)}
+    codes = np.array([*(position.get(level, -1) for level in own), -1])[column.codes]
+    known = codes >= 0
+    entries = (np.ones(known.sum(), np.float32), codes[known], offsets(known))
+    return sp.csr_array(entries, shape=(len(codes), len(levels)))

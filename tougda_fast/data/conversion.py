@@ -1,0 +1,43 @@
+"""Any supported Python object as a `Domain`."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from tougda_fast.data.arrays import is_instance
+from tougda_fast.data.domain import Domain
+from tougda_fast.data.formats.pyg import read_data, read_data_list
+from tougda_fast.data.loading import load_domain
+from tougda_fast.data.options import DEFAULT_OPTIONS, ReadOptions
+from tougda_fast.errors import InputError
+
+_PYG = "torch_geometric.data"
+
+
+def as_domain(obj: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
+    """A `Domain` from itself, a name or path, or one or many PyG or networkx graphs.
+
+    One graph is a network whose nodes are classified. A list, data set or `Batch` is a set of
+    graphs, even if it holds only one.
+    """
+    if isinstance(obj, Domain):
+        return obj
+    if isinstance(obj, str | os.PathLike):
+        return load_domain(obj, options)
+    if is_instance(obj, _PYG, "Data"):
+        return read_data(obj)
+    is_set = isinstance(obj, Sequence) or is_instance(obj, "torch.utils.data", "Dataset")
+    graphs = [obj[i] for i in range(len(obj))] if is_set else [obj]
+    if not graphs:
+        raise InputError("the list of graphs is empty.")
+    if all(is_instance(graph, _PYG, "Data") for graph in graphs):
+        return read_data_list(graphs)
+    if all(is_instance(graph, "networkx", "Graph") for graph in graphs):
+        from tougda_fast.data.formats.networkx import read_networkx
+
+        return read_networkx(graphs, is_set, options)
+    kind = type(obj).__name__ + (f" of {type(graphs[0]).__name__}" if is_set else "")
+    raise InputError(
+        f"a {kind} is not a domain. Pass a path, a benchmark's name, PyG Data or networkx graphs, "
+        "or wrap arrays, matrices and DataFrames as Domain(edges, x, y)."
+    )

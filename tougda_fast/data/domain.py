@@ -1,0 +1,224 @@
+"""One domain: a network whose nodes are classified, or a set of graphs that are."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from tougda_fast.data.arrays import Array, first, is_frame, offsets, owners, to_array, to_indices
+from tougda_fast.data.attributes import Attributes
+from tougda_fast.data.edges import count_nodes, read_edge_index, read_weights
+from tougda_fast.data.labels import read_labels
+from tougda_fast.data.text import counted
+from tougda_fast.errors import InputError
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Domain:
+    """A network or a set of graphs, with raw features and any labels. Checked once, then fixed.
+
+    A *sample* is what gets a label: a node of a network, or a graph of a set.
+
+    Args:
+        edge_index: [2, E] positions (row 0 sends) or a sparse adjacency matrix, both kept as
+            given; or a DataFrame, which is read as `edges.csv` is.
+        x: node features: a tensor, array, sparse matrix, or a DataFrame read as `nodes.csv` is.
+        y: a label for each sample. None, NaN, empty text and -1 mean unlabelled.
+        ptr: node offsets [G + 1], which make this a set of G graphs.
+        ids: a name for each sample. The default is its position.
+        labelled: which samples have labels, in place of the rule for -1.
+        origin: what tells this domain from another of the same name.
+    """
+
+    edge_index: torch.Tensor
+    num_nodes: int
+    x: Attributes
+    edge_attr: Attributes
+    edge_weight: torch.Tensor | None
+    ptr: torch.Tensor | None
+    y: Array | None
+    labelled: Array
+    ids: Array
+    name: str
+    origin: str
+    notes: tuple[str, ...]
+
+    def __init__(
+        self,
+        edge_index: Any,
+        x: Any = None,
+        y: Any = None,
+        *,
+        num_nodes: int | None = None,
+        edge_weight: Any = None,
+        edge_attr: Any = None,
+        ptr: Any = None,
+        ids: Any = None,
+        labelled: Any = None,
+        name: str = "graph",
+        origin: str = "",
+        notes: Iterable[str] = (),
+    ) -> None:
+        given = dict(edge_index=edge_index, x=x, y=y, num_nodes=num_nodes, ptr=ptr, ids=ids)
+        given.update(edge_weight=edge_weight, edge_attr=edge_attr, labelled=labelled, notes=notes)
+        try:
+            if any(map(is_frame, (edge_index, x, edge_attr))):
+                from tougda_fast.data.formats.frames import unpack_frames
+
+                given = unpack_frames(given)
+            vars(self).update(_checked(**given), name=name, origin=origin)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.ids)
+
+    def describe(self) -> str:
+        """One line: name, sizes and classes. An edge and its reverse count once."""
+        senders, receivers = self.edge_index.numpy()
+        upward, downward = int((senders < receivers).sum()), int((senders > receivers).sum())
+        # Each side's sum of differences matches when every edge has its reverse.
+        paired = upward == downward and senders.sum() == receivers.sum()
+        edges = (len(senders) - downward, "edge") if paired else (len(senders), "directed edge")
+        sizes = [] if self.ptr is None else [(self.num_samples, "graph")]
+        sizes += [(self.num_nodes, "node"), edges, (self.x.num_columns, "feature")]
+        parts = [counted(*size) for size in sizes]
+        if self.y is None:
+            parts.append("no labels")
+        else:
+            parts.append(counted(len(np.unique(self.y[self.labelled])), "class"))
+            if not self.labelled.all():
+                parts.append(f"{self.labelled.sum():,} labelled")
+        return f"{self.name}{f' ({self.origin})' if self.origin else ''}: {', '.join(parts)}"
+
+    def __repr__(self) -> str:
+        return f"<Domain {self.describe()}>"
+
+    def without_labels(self) -> Domain:
+        notes = tuple(note for note in self.notes if "label" not in note)
+        return self._with(y=None, labelled=np.zeros(self.num_samples, bool), notes=notes)
+
+    def renamed(self, name: str, *notes: str, origin: str | None = None) -> Domain:
+        """The same data under another name, with further notes."""
+        origin = self.origin if origin is None else origin
+        return self._with(name=name, origin=origin, notes=self.notes + notes)
+
+    def with_text_labels(self) -> Domain:
+        return self if self.y is None else self._with(y=self.y.astype(str))
+
+    def subset(self, index: Any) -> Domain:
+        """The graphs, or the subgraph on the nodes, at these positions (or mask), in that order."""
+        index = self._positions(index)
+        nodes, ptr = index, None
+        if self.ptr is not None:
+            starts = self.ptr.numpy()
+            new = offsets(np.diff(starts)[index])
+            nodes = np.arange(new[-1]) + (starts[index] - new[:-1])[owners(new)]
+            ptr = torch.from_numpy(new)
+        position = np.full(self.num_nodes, -1)
+        position[nodes] = np.arange(len(nodes))
+        ends = position[self.edge_index.numpy()]
+        kept = np.flatnonzero((ends >= 0).all(axis=0))
+        kept = kept[np.argsort(ends[0, kept] * len(nodes) + ends[1, kept], kind="stable")]
+        labelled = self.labelled[index]
+        return self._with(
+            edge_index=_tensor(ends[:, kept]),
+            num_nodes=len(nodes),
+            x=self.x.take(nodes),
+            edge_attr=self.edge_attr.take(kept),
+            edge_weight=None if self.edge_weight is None else self.edge_weight[_tensor(kept)],
+            ptr=ptr,
+            y=self.y[index] if self.y is not None and labelled.any() else None,
+            labelled=labelled,
+            ids=self.ids[index],
+        )
+
+    def _positions(self, index: Any) -> Array:
+        array, count = to_array(index, "index"), self.num_samples
+        is_mask = array.dtype == bool and array.shape == (count,)
+        array = np.flatnonzero(array) if is_mask else to_indices(array, "index")
+        inside = array.ndim == 1 and array.size > 0 and array.min() >= 0 and array.max() < count
+        if not inside or np.bincount(array).max() > 1:
+            raise InputError(f"a subset needs one or more distinct positions, 0 to {count - 1}.")
+        return array
+
+    def _with(self, **changes: Any) -> Domain:
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
+
+
+def _checked(
+    edge_index: Any, x: Any, y: Any, num_nodes: Any, ptr: Any, ids: Any, **rest: Any
+) -> dict[str, Any]:
+    """The fields of a `Domain`, from its arguments."""
+    ends, weight, side = read_edge_index(edge_index)
+    weight = weight if rest["edge_weight"] is None else rest["edge_weight"]
+    x, edge_attr = _attributes(x, "x"), _attributes(rest["edge_attr"], "edge_attr")
+    ptr = None if ptr is None else _read_ptr(ptr)
+    ids = None if ids is None else to_array(ids, "ids")
+    y = None if y is None else np.atleast_1d(to_array(y, "y"))
+
+    counts = {
+        "num_nodes": None if num_nodes is None else int(to_indices(num_nodes, "num_nodes").item()),
+        "the adjacency matrix": side,
+        "x": None if x is None else len(x),
+        "ptr": None if ptr is None else int(ptr[-1]),
+        "ids": None if ids is None or ptr is not None else ids.size,
+        "y": None if y is None or ptr is not None else len(y),
+    }
+    stated = {what: count for what, count in counts.items() if count is not None}
+    if len(set(stated.values())) > 1:
+        sizes = ", ".join(f"{count:,} in {what}" for what, count in stated.items())
+        raise InputError(f"the number of nodes differs: {sizes}.")
+    num_nodes, num_edges = count_nodes(ends, next(iter(stated.values()), None)), ends.shape[1]
+    if edge_attr is not None and len(edge_attr) != num_edges:
+        raise InputError(f"edge_attr has {len(edge_attr):,} rows for {num_edges:,} edges.")
+    if ptr is not None:
+        graph = owners(ptr)
+        if (edge := first(graph[ends[0]] != graph[ends[1]])) is not None:
+            raise InputError(f"edge {edge} joins two graphs, {graph[ends[:, edge]].tolist()}.")
+
+    samples = num_nodes if ptr is None else len(ptr) - 1
+    if ids is not None and (ids.shape != (samples,) or len(set(ids.tolist())) != samples):
+        raise InputError(f"ids must hold {samples:,} distinct values, one for each sample.")
+    labelled, notes = np.zeros(samples, bool), list[str]()
+    if y is not None:
+        y, labelled, notes = read_labels(y, samples, rest["labelled"])
+    return {
+        "edge_index": _tensor(ends),
+        "num_nodes": num_nodes,
+        "x": Attributes.empty(num_nodes) if x is None else x,
+        "edge_attr": Attributes.empty(num_edges) if edge_attr is None else edge_attr,
+        "edge_weight": None if weight is None else _tensor(read_weights(weight, num_edges)),
+        "ptr": None if ptr is None else _tensor(ptr),
+        "y": y if labelled.any() else None,
+        "labelled": labelled,
+        "ids": np.arange(samples) if ids is None else ids,
+        "notes": (*rest["notes"], *notes),
+    }
+
+
+def _attributes(value: Any, what: str) -> Attributes | None:
+    if value is None or isinstance(value, Attributes):
+        return value
+    return Attributes.from_matrix(value, what)
+
+
+def _read_ptr(value: Any) -> Array:
+    ptr = to_indices(value, "ptr")
+    if ptr.ndim != 1 or len(ptr) < 2 or ptr[0] != 0:
+        raise InputError("ptr must hold node offsets: 0, then the end of each graph.")
+    if (graph := first(np.diff(ptr) < 1)) is not None:
+        raise InputError(f"graph {graph} has no nodes: ptr must increase.")
+    return ptr
+
+
+def _tensor(array: Array) -> torch.Tensor:
+    return torch.from_numpy(np.require(array, requirements=["C", "W"]))

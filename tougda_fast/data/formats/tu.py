@@ -1,0 +1,121 @@
+"""The TUDataset layout: `NAME_A.txt`, `NAME_graph_indicator.txt` and their companions."""
+
+import re
+
+import numpy as np
+
+from tougda_fast.data.arrays import Array, first, offsets
+from tougda_fast.data.attributes import Attributes
+from tougda_fast.data.domain import Domain
+from tougda_fast.data.edges import tidy_edges
+from tougda_fast.data.formats.folder import File, Folder
+from tougda_fast.data.formats.numbers import check_range, locate, read_numbers, read_rows
+from tougda_fast.data.options import DEFAULT_OPTIONS, ReadOptions
+from tougda_fast.errors import InputError
+
+# NCI109's atom codes in NCI1's numbering, from aligning the molecules that occur in both.
+_NCI109_ATOMS = {code: code for code in (1, 2, 3, 17, 18, 21, 22)}
+_NCI109_ATOMS |= {code: code - 1 for code in range(5, 15)}
+_NCI109_ATOMS |= {4: 14, 20: 19, 27: 24, 28: 26, 29: 27, 32: 30, 33: 28}
+_UNRESOLVED_ATOMS = 1000
+
+Legend = dict[tuple[str, int], dict[int, str]]
+
+
+def read_tu(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
+    indicator = folder.require("*_graph_indicator.txt")
+    graph = _read_indicator(indicator)
+    num_graphs = int(graph[-1]) + 1
+    legend = _read_legend(folder.find("*_label_readme.txt"))
+    notes = []
+
+    adjacency = folder.require("*_A.txt")
+    ends = read_numbers(adjacency, columns=2)
+    check_range(adjacency, ends, 1, len(graph), f"nodes of {indicator.name}")
+    senders, receivers = (ends - 1).T
+    if (row := first(graph[senders] != graph[receivers])) is not None:
+        raise InputError(
+            f"{locate(adjacency, row)}: the edge {ends[row].tolist()} joins two graphs, according "
+            f"to {indicator.name}. One of the two files is damaged."
+        )
+    if not options.directed:
+        _check_reverses(adjacency, senders, receivers, len(graph))
+    if indicator.name.lower().startswith("nci109_"):
+        atoms = {code: _NCI109_ATOMS.get(code, _UNRESOLVED_ATOMS + code) for code in range(100)}
+        legend["node", 0] = {code: str(atom) for code, atom in atoms.items()}
+        notes.append("atoms are renumbered as in NCI1")
+
+    x = _read_attributes(folder, "node", len(graph), f"nodes in {indicator.name}", legend)
+    bonds = _read_attributes(folder, "edge", len(ends), f"edges in {adjacency.name}", legend)
+    edges, merged = tidy_edges(senders, receivers, None, bonds, directed=options.directed)
+    y = None
+    if file := folder.find("*_graph_labels.txt"):
+        codes = read_rows(file, np.int64, num_graphs, f"graphs in {indicator.name}", 1)[:, 0]
+        y = _decode(codes, legend.get(("class", 0)))
+    return Domain(
+        **edges,
+        x=x,
+        y=y,
+        labelled=np.ones(num_graphs, bool),
+        ptr=offsets(np.bincount(graph)),
+        ids=np.arange(1, num_graphs + 1),
+        name=name,
+        notes=merged + notes,
+    )
+
+
+def _read_indicator(file: File) -> Array:
+    """The graph of each node, from 0. Nodes are counted here, since many have no edge."""
+    graph = read_numbers(file, columns=1)[:, 0] - 1
+    if not len(graph):
+        raise InputError(f"{file} is empty.")
+    steps = np.diff(graph, prepend=-1)
+    if (row := first((steps < 0) | (steps > 1) | (graph < 0))) is not None:
+        raise InputError(
+            f"{locate(file, row)}: graph {graph[row] + 1} is out of order. Graphs are numbered "
+            "from 1 without gaps, and each graph's nodes are listed together."
+        )
+    return graph
+
+
+def _check_reverses(file: File, senders: Array, receivers: Array, num_nodes: int) -> None:
+    """Catch a file cut between two lines: its edges are paired until the last graph it reaches."""
+    lone = ~np.isin(senders * num_nodes + receivers, receivers * num_nodes + senders)
+    if (row := first(lone)) is not None and row > len(lone) / 2:
+        raise InputError(
+            f"{locate(file, row)}: this edge has no reverse, unlike all before it. The file is "
+            "truncated; if the graphs are directed, pass --directed."
+        )
+
+
+def _read_legend(file: File | None) -> Legend:
+    """The names behind integer codes, by kind (node, edge or class) and column."""
+    legend: Legend = {}
+    kind, column = "", 0
+    for line in file.text().splitlines() if file else ():
+        if match := re.match(r"(Node|Edge|Class) labels were converted", line):
+            kind, column = match[1].lower(), 0
+        elif match := re.match(r"Component (\d+)", line):
+            column = int(match[1])
+        elif match := re.match(r"\s+(-?\d+)\s+(\S.*)", line):
+            legend.setdefault((kind, column), {})[int(match[1])] = match[2].strip()
+    return legend
+
+
+def _decode(codes: Array, names: dict[int, str] | None) -> Array:
+    if not names:
+        return codes
+    levels, position = np.unique(codes, return_inverse=True)
+    return np.array([names.get(level, str(level)) for level in levels.tolist()])[position]
+
+
+def _read_attributes(
+    folder: Folder, kind: str, count: int, what: str, legend: Legend
+) -> Attributes:
+    values = folder.find(f"*_{kind}_attributes.txt")
+    numeric = read_rows(values, np.float32, count, what) if values else None
+    if not (labels := folder.find(f"*_{kind}_labels.txt")):
+        return Attributes.empty(count) if numeric is None else Attributes(numeric)
+    codes = read_rows(labels, np.int64, count, what)
+    named = [_decode(column, legend.get((kind, i))) for i, column in enumerate(codes.T)]
+    return Attributes.from_codes(np.stack(named, axis=1), numeric)

@@ -1,0 +1,100 @@
+"""From a benchmark's name or a path to a `Domain`."""
+
+import difflib
+import os
+import re
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from tougda_fast.data.benchmarks.registry import BENCHMARKS, CDNE_ACM, SUITES, Benchmark
+from tougda_fast.data.domain import Domain
+from tougda_fast.data.formats.paths import is_data, read_path
+from tougda_fast.data.options import DEFAULT_OPTIONS, ReadOptions
+from tougda_fast.data.splitting import split_domains
+from tougda_fast.data.text import listed
+from tougda_fast.errors import InputError
+
+Name: TypeAlias = str | os.PathLike[str]
+_SPLIT = re.compile(r"(?P<whole>.+):(?P<by>density|size):(?P<index>\d+)/(?P<parts>\d+)")
+
+
+def load_domain(name_or_path: Name, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
+    """Read a benchmark, a user's files, or a block of either, such as `NCI1:density:0/4`."""
+    text = os.fspath(name_or_path)
+    if split := _SPLIT.fullmatch(text):
+        index, parts = int(split["index"]), int(split["parts"])
+        if index >= parts:
+            raise InputError(f"{text}: the {parts} parts are numbered from 0 to {parts - 1}.")
+        by: Literal["density", "size"] = "size" if split["by"] == "size" else "density"
+        return split_domains(load_domain(split["whole"], options), parts, by)[index]
+    if benchmark := _benchmark(name_or_path):
+        return benchmark.load(text.partition(":")[2].lower())
+    if not text or not os.path.exists(path := os.path.expanduser(text)):
+        raise _unknown(text, "is neither a file, a folder nor a benchmark")
+    return read_path(Path(path), options)
+
+
+def load_pair(
+    source: Name | None, target: Name, options: ReadOptions = DEFAULT_OPTIONS
+) -> tuple[Domain, Domain]:
+    """Read a labelled source and a target. With no source, the target's usual one is taken."""
+    source = usual_source(os.fspath(target)) if source is None else source
+    first = load_domain(_in_pair(source, target, "train"), options)
+    if first.y is None:
+        raise InputError(
+            f"the source, {first.name}, has no labels. In a table they are read from the column "
+            f"{options.label_column!r}; --label-column names another."
+        )
+    second = load_domain(_in_pair(target, source, "test"), options)
+    if second.y is not None and (first.y.dtype.kind == "U") != (second.y.dtype.kind == "U"):
+        first, second = first.with_text_labels(), second.with_text_labels()
+    if first.y is not None and second.y is not None:
+        unseen = np.setdiff1d(second.y[second.labelled], first.y[first.labelled])
+        if len(unseen):
+            note = f"labels that the source lacks are never predicted: {listed(unseen)}"
+            second = second.renamed(second.name, note)
+    return first, second
+
+
+def usual_source(target_name: str) -> str:
+    """The benchmark from which `target_name` is usually adapted: the first other of its suite."""
+    if split := _SPLIT.fullmatch(target_name):
+        return f"{split['whole']}:{split['by']}:{int(int(split['index']) == 0)}/{split['parts']}"
+    benchmark = _benchmark(target_name)
+    if benchmark is None:
+        raise _unknown(target_name, "is not a benchmark, so it needs a --source")
+    if benchmark.suite == "ogb":
+        return f"{benchmark.name}:train"
+    if benchmark.suite not in SUITES:
+        raise InputError(
+            f"{benchmark.name} is a single set. Split it, as in {benchmark.name}:density:1/2, or "
+            "give a --source."
+        )
+    own = benchmark.name.removesuffix("-cdne")
+    return next(name for name in SUITES[benchmark.suite] if name != own)
+
+
+def _benchmark(name: Name) -> Benchmark | None:
+    """The benchmark of this name, unless a user's own data lies at that path."""
+    if not isinstance(name, str):
+        return None
+    benchmark = BENCHMARKS.get(name.partition(":")[0].lower())
+    return None if benchmark is None or is_data(Path(name)) else benchmark
+
+
+def _in_pair(name: Name, partner: Name, role: str) -> Name:
+    """Settle the names that mean different things in different pairs."""
+    benchmark, other = _benchmark(name), _benchmark(partner)
+    if benchmark is None or ":" in os.fspath(name):
+        return name
+    if benchmark.name == "ACMv9" and other is not None and other.suite == "cdne":
+        return name if other.name == CDNE_ACM else CDNE_ACM
+    return f"{benchmark.name}:{role}" if benchmark.suite == "ogb" else name
+
+
+def _unknown(text: str, problem: str) -> InputError:
+    close = difflib.get_close_matches(text.lower(), BENCHMARKS, 1)
+    hint = f" Did you mean {BENCHMARKS[close[0]].name}?" if close else ""
+    return InputError(f"{text!r} {problem}.{hint} `tougda datasets` lists the benchmarks.")

@@ -1,0 +1,58 @@
+"""Names and numbers as people write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+MISSING_MARKS = frozenset(
+    {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "\u2013", "\u2014"}
+)
+_TRUTH = {"true": 1.0, "false": 0.0}
+# Currency signs, and the spaces or apostrophes that group thousands.
+_ORNAMENT = re.compile(r"\s*[$€£¥]\s*|(?<=\d)[\s'\u2019](?=\d{3}(?!\d))|\s*%$")
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(([1-9]\d{{0,2}}([{group}]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?"
+        r"|[+-]?inf(inity)?"
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+def fold(text: object) -> str:
+    """Text without the differences that nobody means: case, padding and Unicode form."""
+    return unicodedata.normalize("NFC", str(text)).strip().casefold()
+
+
+def column_key(name: object) -> str:
+    """The form in which column names are compared: `Unit Price` is `unit_price`."""
+    return re.sub(r"[\s_]+", "_", fold(name))
+
+
+def natural_key(text: str) -> tuple[list[str | tuple[int, str]], str]:
+    """A sort key that puts `f2` before `f10`."""
+    parts = re.split(r"0*([0-9]+)", text)
+    return [(len(part), part) if i % 2 else part for i, part in enumerate(parts)], text
+
+
+def parse_number(text: str, mark: str = ".") -> float | None:
+    """Folded `text` as a number with this decimal mark: NaN if missing, None if it is no number."""
+    if text in MISSING_MARKS:
+        return math.nan
+    bare = _ORNAMENT.sub("", text).replace("\u2212", "-")
+    if not _NUMBER[mark].fullmatch(bare):
+        return _TRUTH.get(text)
+    value = float(bare.replace("," if mark == "." else ".", "").replace(",", "."))
+    return value / 100 if text.endswith("%") else value
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """The first few items, for a message."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
