@@ -1,0 +1,199 @@
+// The sparse product with its fused epilogue. Over the transpose and with a probe, it is also the
+// backward pass: one gather yields the gradient of the features and of every entry's value.
+#pragma once
+
+#include "random.h"
+
+namespace tougda {
+namespace {
+
+// One task's entries, copied out in the order in which they are summed.
+template <class Real>
+struct StagedEntries {
+  static constexpr int kLookAhead = 12;  // entries between a prefetch and its use
+  int64_t size;
+  Buffer<int32_t> senders, positions;  // positions: of each original entry among those kept
+  Buffer<Real> values;
+  bool compacted;
+
+  StagedEntries(const AggregateArgs& a, const Task& task)
+      : size(task.entry_end - task.entry_begin),
+        senders(size + kLookAhead),
+        positions(size + 1),
+        values(size),
+        compacted(a.skip_zeros && !a.probe && a.width >= 32) {  // narrower rows cost less to add
+    const Real* given = static_cast<const Real*>(a.values);
+    int32_t* __restrict to_sender = senders;
+    Real* __restrict to_value = values;
+    const int64_t first = task.entry_begin, count = size;
+    if (!given) {
+      for (int64_t k = 0; k < count; ++k) to_value[k] = 1;
+    } else if (a.entry) {
+      for (int64_t k = 0; k < count; ++k) to_value[k] = given[a.entry[first + k]];
+    } else {
+      for (int64_t k = 0; k < count; ++k) to_value[k] = given[first + k];
+    }
+    int32_t kept = 0;
+    if (compacted) {
+      int32_t* __restrict to_position = positions;
+      for (int64_t k = 0; k < count; ++k) {
+        const Real value = to_value[k];
+        to_position[k] = kept;
+        to_sender[kept] = a.indices[first + k];
+        to_value[kept] = value;
+        kept += value != 0;
+      }
+      to_position[count] = kept;
+    } else {
+      for (int64_t k = 0; k < count; ++k) to_sender[k] = a.indices[first + k];
+      kept = int32_t(count);
+    }
+    for (int k = 0; k < kLookAhead; ++k) to_sender[kept + k] = 0;
+  }
+};
+
+// Sums each row in tiles of K vectors of N lanes, held in registers. Where the width does not
+// divide, the last tile and its last vector step back and redo a few columns.
+template <class T, int N, int K, bool Probed>
+void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* partials) {
+  using Real = RealOf<T>;
+  using V = Vec<Real, N>;
+  const AggregateArgs a = args;  // a local copy, which stores cannot alias
+  const int64_t width = a.width, span = lesser<int64_t>(K * N, width);
+  const auto offset = [span](int v) TOUGDA_LAMBDA { return v < K - 1 ? v * N : span - N; };
+  const T* h = static_cast<const T*>(a.h);
+  const Real gain = Real(a.gain), residual_gain = Real(a.residual_gain);
+  const bool ragged = width % (K * N) != 0;
+  const bool prefetch = a.num_src * width * sizeof(T) > (1 << 20);  // beyond a core's own cache
+
+  const StagedEntries<Real> staged(a, task);
+  const int32_t* senders = staged.senders;
+  const Real* values = staged.values;
+  const Buffer<Real> dot_buffer(Probed ? staged.size : 0);
+  Real* dots = dot_buffer;
+  if constexpr (Probed) std::memset(dots, 0, staged.size * sizeof(Real));
+  const RandomRun<uint16_t> random(a.seed, task.row_begin * width, task.row_end * width);
+  const Dropout<Real> dropout(a.dropout);
+
+  int64_t end = 0;
+  for (int64_t row = task.row_begin; row < task.row_end; ++row) {
+    const int64_t begin = end;
+    end = row + 1 < task.row_end && a.indptr ? a.indptr[row + 1] - task.entry_begin : staged.size;
+    if (staged.compacted) end = staged.positions[end];
+    Real diagonal_dot = 0;
+
+    for (int64_t done = 0; done < width; done += span) {
+      const int64_t column = lesser(done, width - span), at = row * width + column;
+      V sum[K] = {}, probe[K];
+      if constexpr (Probed) {
+        TOUGDA_UNROLL
+        for (int v = 0; v < K; ++v)
+          probe[v] = load<N>(static_cast<const T*>(a.probe) + at + offset(v));
+        if (ragged) {  // columns that are redone must not count twice
+          TOUGDA_UNROLL
+          for (int v = 0; v < K; ++v) {
+            const Real redone = Real(greater<int64_t>(done - column, v * N) - offset(v));
+            probe[v] = lane_numbers<Real, N>() >= redone ? probe[v] : V{};
+          }
+        }
+      }
+      const auto add = [&](const T* from, Real value) TOUGDA_LAMBDA {
+        V dot[2] = {};
+        TOUGDA_UNROLL
+        for (int v = 0; v < K; ++v) {
+          const V x = load<N>(from + offset(v));
+          sum[v] += value * x;
+          if constexpr (Probed) dot[v % 2] = v < 2 ? probe[v] * x : dot[v % 2] + probe[v] * x;
+        }
+        return lane_sum<Real, N>(K > 1 ? dot[0] + dot[1] : dot[0]);
+      };
+
+      const T* tile = h + (h ? column : 0);
+      for (int64_t k = begin; k < end; ++k) {
+        if (prefetch) {
+          const char* ahead =
+              reinterpret_cast<const char*>(tile + senders[k + staged.kLookAhead] * width);
+          TOUGDA_UNROLL
+          for (size_t byte = 0; byte < K * N * sizeof(T); byte += 64)
+            __builtin_prefetch(ahead + byte);
+        }
+        const Real dot = add(tile + senders[k] * width, values[k]);
+        if constexpr (Probed) dots[k] += dot;
+      }
+      const auto each = [&](const auto& step) TOUGDA_LAMBDA {
+        TOUGDA_UNROLL
+        for (int v = 0; v < K; ++v) step(sum[v], offset(v));
+      };
+      if (task.kind == Task::kPiece) {
+        Real* partial = partials + task.piece * width + column;
+        each([&](V& s, int64_t c) TOUGDA_LAMBDA { store<N>(partial + c, s); });
+        continue;
+      }
+      for (int64_t piece = task.first_piece; piece < task.piece; ++piece) {
+        const Real* partial = partials + piece * width + column;
+        each([&](V& s, int64_t c) TOUGDA_LAMBDA { s += load<N>(partial + c); });
+      }
+      if (a.diagonal) diagonal_dot += add(h + at, static_cast<const Real*>(a.diagonal)[row]);
+      if (gain != 1) each([&](V& s, int64_t) TOUGDA_LAMBDA { s *= gain; });
+      if constexpr (!Probed) {
+        if (a.residual) {
+          const T* residual = static_cast<const T*>(a.residual) + at;
+          each([&](V& s, int64_t c) TOUGDA_LAMBDA { s += residual_gain * load<N>(residual + c); });
+        }
+        if (a.bias) {
+          const Real* bias = static_cast<const Real*>(a.bias) + column;
+          each([&](V& s, int64_t c) TOUGDA_LAMBDA { s += load<N>(bias + c); });
+        }
+        if (a.relu) each([&](V& s, int64_t) TOUGDA_LAMBDA { s = s < V{} ? V{} : s; });
+        if (a.seed) {
+          const uint16_t* numbers = random.data() + (at - task.row_begin * width);
+          each([&](V& s, int64_t c)
+                   TOUGDA_LAMBDA { s = dropout.template apply<N>(s, numbers + c); });
+        }
+      }
+      each([&](V& s, int64_t c) TOUGDA_LAMBDA { store<N>(static_cast<T*>(a.out) + at + c, s); });
+    }
+    if (Probed && a.diagonal && task.kind != Task::kPiece) {
+      static_cast<Real*>(a.diagonal_dots)[row] = gain * diagonal_dot;
+    }
+  }
+  if constexpr (Probed) {
+    for (int64_t k = 0, e = task.entry_begin; k < staged.size; ++k, ++e) {
+      static_cast<Real*>(a.dots)[a.entry ? a.entry[e] : e] = gain * dots[k];
+    }
+  }
+}
+
+// Eight sums fill half of the registers. The rarer types get fewer instances, to build sooner.
+template <class T>
+constexpr int kMaxTile = std::is_same_v<T, float> ? 8 : 4;
+
+// The instance of aggregate_task that wastes least on rows of this width.
+template <class T, bool Probed, int N = kLanes<T>, int K = kMaxTile<T>>
+auto aggregate_task_for(int64_t width) {
+  if constexpr (N > 4 && kMaxTile<T> == 8) {
+    if (width < N) return aggregate_task_for<T, Probed, N / 2, 2>(width);
+  } else if constexpr (N > 1) {
+    if (width < N) return aggregate_task_for<T, Probed, 1, (kMaxTile<T> == 8 ? 3 : 1)>(width);
+  }
+  if constexpr (K > 1) {
+    const int64_t vectors = (width + N - 1) / N, tiles = (vectors + kMaxTile<T> - 1) / kMaxTile<T>;
+    if (vectors <= (K - 1) * tiles) return aggregate_task_for<T, Probed, N, K - 1>(width);
+  }
+  return &aggregate_task<T, N, K, Probed>;
+}
+
+void aggregate(const AggregateArgs& a) {
+  with_dtype(a.dtype, [&](auto stored) {
+    using T = decltype(stored);
+    const auto run =
+        a.probe ? aggregate_task_for<T, true>(a.width) : aggregate_task_for<T, false>(a.width);
+    const Plan plan(a.indptr, a.rows, budget_for(a.width), Plan::kSplit);
+    const Buffer<RealOf<T>> partials(plan.pieces * a.width);
+    expect_writes(a.out, a.rows * a.width * sizeof(T));
+    parallel(plan, [&](const Task& task) { run(a, task, partials); });
+  });
+}
+
+}  // namespace
+}  // namespace tougda

@@ -1,0 +1,23 @@
+// The CPU kernels. The floating-point ones exist once per instruction set.
+#pragma once
+
+#include "../common/args.h"
+
+namespace tougda {
+
+struct VectorKernels {
+  void (*weigh)(const WeighArgs&);
+  void (*weigh_backward)(const WeighBackwardArgs&);
+  void (*aggregate)(const AggregateArgs&);
+  void (*epilogue_backward)(const EpilogueBackwardArgs&);
+  void (*segment_reduce)(const SegmentReduceArgs&);
+  void (*segment_reduce_backward)(const SegmentReduceBackwardArgs&);
+};
+
+extern const VectorKernels baseline_kernels, avx2_kernels, avx512_kernels;
+
+void sort_edges(const SortEdgesArgs&);
+void transpose(const TransposeArgs&);
+void cut_batch(const CutBatchArgs&);
+
+}  // namespace tougda

@@ -1,0 +1,24 @@
+"""Differentiable operators on graphs. Each has one autograd rule, whichever back end runs it."""
+
+from ..backends.choice import backend_name, use_backend
+from .adjacency import Adjacency, gated_adjacency, normalized_adjacency
+from .product import activate, aggregate
+from .propagation import diffuse, gated_propagate, propagate
+from .segments import segment_reduce
+from .sparse_features import SparseFeatures, sparse_product
+
+__all__ = [
+    "Adjacency",
+    "SparseFeatures",
+    "activate",
+    "aggregate",
+    "backend_name",
+    "diffuse",
+    "gated_adjacency",
+    "gated_propagate",
+    "normalized_adjacency",
+    "propagate",
+    "segment_reduce",
+    "sparse_product",
+    "use_backend",
+]

@@ -1,0 +1,159 @@
+"""The matrix that propagation multiplies by: gated (Eq. 3) or not, and normalised."""
+
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..backends import dispatch, kernels
+from ..errors import InputError
+from ..graph import Csr, Graph
+from . import checks
+
+GateMode = Literal["hard", "relaxed", "mean"]
+Norm = Literal["sym", "mean", "none"]
+
+_MODES = {"hard": kernels.HARD, "relaxed": kernels.RELAXED, "mean": kernels.MEAN_GATE}
+_NORMS = {"sym": kernels.SYMMETRIC, "mean": kernels.MEAN_NORM, "none": kernels.NO_NORM}
+
+
+class Adjacency(NamedTuple):
+    """A sparse matrix on a graph, plus a diagonal. Several products may share one."""
+
+    graph: Graph
+    values: Tensor | None  # in the order of graph.csr; None: all 1
+    diagonal: Tensor | None = None
+    mostly_zero: bool = False
+    # The values in the order of graph.transposed, once needed. Only for a constant that is reused.
+    transposed_values: list[Tensor] | None = None
+
+
+def draw_seed(device: torch.device) -> Tensor:
+    """A kernel's seed, from torch's generator. As a tensor, it stays visible to the compiler."""
+    return torch.randint(2**63 - 1, (1,), device=device)
+
+
+class _Weigh(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        score_dst: Tensor | None,
+        score_src: Tensor | None,
+        edge_score: Tensor | None,
+        edge_weight: Tensor | None,
+        structure: tuple[Csr, Csr],
+        settings: tuple[Any, ...],
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        inputs = score_dst, score_src, edge_score, edge_weight
+        values, diagonal, scale, kl, counts = dispatch.weigh(
+            kernels.Weigh(*structure[0], *inputs, *settings)
+        )
+        ctx.save_for_backward(*inputs, values, diagonal, scale, counts)
+        ctx.structure, ctx.settings = structure, settings
+        return values, diagonal, kl
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        checks.refuse_second_derivative()
+        saved, (csr, transposed) = ctx.saved_tensors, ctx.structure
+        forward = kernels.Weigh(*csr, *saved[:4], *ctx.settings)
+        rest = (*saved[4:], *[grad.contiguous() for grad in grads])
+        results = dispatch.weigh_backward(
+            kernels.WeighBackward(forward, transposed.indptr, transposed.origin, *rest)
+        )
+        return (
+            *[None if x is None else grad for x, grad in zip(saved[:4], results, strict=True)],
+            None,
+            None,
+        )
+
+
+def _weigh(
+    graph: Graph, inputs: tuple[Tensor | None, ...], settings: tuple[Any, ...]
+) -> tuple[Tensor, Tensor, Tensor]:
+    if torch.is_grad_enabled() and any([x is not None and x.requires_grad for x in inputs]):
+        return _Weigh.apply(*inputs, (graph.csr, graph.transposed), settings)
+    arguments: tuple[Any, ...] = (*graph.csr, *inputs, *settings)
+    values, diagonal, _, kl, _ = dispatch.weigh(kernels.Weigh(*arguments))
+    return values, diagonal, kl
+
+
+def gated_adjacency(
+    graph: Graph,
+    score_dst: Tensor,
+    score_src: Tensor,
+    edge_score: Tensor | None = None,
+    edge_weight: Tensor | None = None,
+    *,
+    mode: GateMode = "hard",
+    prior: float = 0.5,
+    temperature: float = 0.05,
+    norm: Norm = "sym",
+    dtype: torch.dtype = torch.float32,
+) -> tuple[Adjacency, Tensor]:
+    """Draw Eq. 3's gates, for features of `dtype`. Returns the matrix and `kl`.
+
+    The other arguments are those of `gated_propagate`.
+    """
+    checks.check_graph(graph, square_for="Gating")
+    checks.check_choice("mode", mode, _MODES)
+    checks.check_choice("norm", norm, _NORMS)
+    if not 0 < prior < 1:
+        raise InputError(f"prior must be strictly between 0 and 1, not {prior}.")
+    if not temperature > 0:
+        raise InputError(f"temperature must be positive, not {temperature}.")
+    if score_dst is None or score_src is None:
+        raise InputError("score_dst and score_src must be tensors, not None.")
+    device = graph.device
+    inputs = (
+        checks.vector("score_dst", score_dst, graph.num_dst, dtype, device),
+        checks.vector("score_src", score_src, graph.num_src, dtype, device),
+        checks.vector("edge_score", edge_score, graph.num_edges, dtype, device),
+        checks.vector("edge_weight", edge_weight, graph.num_edges, dtype, device),
+    )
+    seed = None if mode == "mean" else draw_seed(device)
+    settings = (seed, _MODES[mode], _NORMS[norm], 1.0, temperature, prior, graph.boundary)
+    values, diagonal, kl = _weigh(graph, inputs, (*settings, dtype == torch.float64))
+    return Adjacency(graph, values, diagonal, mostly_zero=mode == "hard"), kl
+
+
+def normalized_adjacency(
+    graph: Graph,
+    edge_weight: Tensor | None = None,
+    *,
+    norm: Norm = "sym",
+    loop_weight: float = 1.0,
+    dtype: torch.dtype = torch.float32,
+) -> Adjacency:
+    """The ungated matrix, for features of `dtype`. Without weights, the graph caches it.
+
+    A node without a self loop gets one of `loop_weight`; one with several keeps its last. With a
+    `loop_weight` of 0, self loops are edges like any other.
+    """
+    checks.check_choice("norm", norm, _NORMS)
+    checks.check_graph(
+        graph, "norm='sym'" if norm == "sym" else "self_loops" if loop_weight else None
+    )
+    if edge_weight is None and norm == "none" and not loop_weight:
+        return Adjacency(graph, None)
+    weight = checks.vector("edge_weight", edge_weight, graph.num_edges, dtype, graph.device)
+    settings = (
+        None,
+        kernels.UNGATED,
+        _NORMS[norm],
+        float(loop_weight),
+        1.0,
+        0.5,
+        0,
+        dtype == torch.float64,
+    )
+
+    def compute() -> Adjacency:
+        values, diagonal, _ = _weigh(graph, (None, None, None, weight), settings)
+        return Adjacency(graph, values, diagonal if loop_weight else None)
+
+    if weight is not None:
+        return compute()
+    # The cache leaves the graph out of what it keeps: a cycle would delay freeing both.
+    values, diagonal, transposed = graph.cached(settings, lambda: (*compute()[1:3], []))
+    return Adjacency(graph, values, diagonal, transposed_values=transposed)

@@ -1,0 +1,61 @@
+"""Sparse input features, multiplied by a layer's weights with the propagation kernel."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..graph import Graph
+from . import checks
+from .adjacency import Adjacency
+from .product import aggregate
+
+
+class SparseFeatures:
+    """A constant sparse matrix `[rows, columns]`, arranged once for `x @ weight` and its gradient."""
+
+    def __init__(self, matrix: Any, device: torch.device | str | None = None) -> None:
+        """Take a scipy sparse matrix, or a torch tensor of any layout."""
+        if isinstance(matrix, Tensor):
+            if matrix.requires_grad:
+                raise InputError("Sparse features are constants: detach them, or pass them dense.")
+            coo = matrix.to_sparse_coo().coalesce()
+            index, values = coo.indices(), coo.values()
+        else:
+            coo = matrix.tocoo()
+            index = torch.stack([torch.tensor(coo.row), torch.tensor(coo.col)])
+            values = torch.tensor(coo.data)
+        if len(matrix.shape) != 2 or values.ndim != 1:
+            raise InputError(
+                f"Sparse features must be a matrix, not of shape {list(matrix.shape)}."
+            )
+        if not values.isfinite().all():
+            raise InputError("Sparse features must be finite.")
+        self.shape: tuple[int, int] = tuple(matrix.shape)
+        self._graph = Graph.from_edge_index(index.flip(0).to(device), self.shape[::-1])
+        self._values = values.to(device)[self._graph.csr.origin]
+
+    def __matmul__(self, weight: Tensor) -> Tensor:
+        return sparse_product(self, weight)
+
+    def adjacency(self, dtype: torch.dtype) -> Adjacency:
+        """The matrix in the form that multiplies weights of `dtype`."""
+        real = checks.real_dtype(dtype)
+        values, transposed = self._graph.cached(real, lambda: (self._values.to(real), []))
+        return Adjacency(self._graph, values, transposed_values=transposed)
+
+
+def sparse_product(
+    x: SparseFeatures,
+    weight: Tensor,
+    *,
+    bias: Tensor | None = None,
+    relu: bool = False,
+    dropout: float = 0.0,
+) -> Tensor:
+    """`dropout(relu(x @ weight + bias))`, for `weight` of shape `[columns, width]`."""
+    if not isinstance(x, SparseFeatures):
+        x = SparseFeatures(x)
+    weight = checks.matrix("weight", weight, x.shape[1])
+    return aggregate(weight, x.adjacency(weight.dtype), bias=bias, relu=relu, dropout=dropout)
