@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,6 +54,28 @@ def _resolve(requested: str, device_type: str) -> str:
                 stacklevel=2,
             )
     return "reference"
+
+
+def _why_no_gpu() -> str | None:
+    if not torch.backends.cuda.is_built():
+        return f"this build of torch ({torch.__version__}) has no CUDA support"
+    return None if torch.cuda.is_available() else "torch finds no CUDA device or driver"
+
+
+def resolve_device(name: str) -> torch.device:
+    """The device for "auto", "cpu", "cuda" or "cuda:1". "auto" is a GPU if there is one."""
+    if name == "auto":
+        name = "cpu" if _why_no_gpu() else "cuda"
+    if name == "cpu":
+        return torch.device("cpu")
+    if not re.fullmatch(r"cuda(:\d+)?", name):
+        raise InputError(f"There is no device {name!r}: choose auto, cpu, cuda or cuda:<number>.")
+    if reason := _why_no_gpu():
+        raise InputError(f"The {name} device is not available: {reason}. Choose cpu or auto.")
+    index = int(name[5:] or torch.cuda.current_device())
+    if index >= (count := torch.cuda.device_count()):
+        raise InputError(f"There is no device {name}: the last one is cuda:{count - 1}.")
+    return torch.device("cuda", index)
 
 
 def backend_name(device: torch.device | str = "cpu") -> str:
