@@ -2,6 +2,7 @@
 
 from ..backends.choice import backend_name, use_backend
 from .adjacency import Adjacency, gated_adjacency, normalized_adjacency
+from .edge_dot import edge_dot
 from .product import activate, aggregate
 from .propagation import diffuse, gated_propagate, propagate
 from .segments import segment_reduce
@@ -14,6 +15,7 @@ __all__ = [
     "aggregate",
     "backend_name",
     "diffuse",
+    "edge_dot",
     "gated_adjacency",
     "gated_propagate",
     "normalized_adjacency",

@@ -12,23 +12,35 @@ from .product import activate, aggregate
 
 
 def diffuse(
-    h: Tensor, adjacency: Adjacency, steps: int = 1, teleport: float = 0.0, **epilogue: Any
+    h: Tensor,
+    adjacency: Adjacency,
+    steps: int = 1,
+    teleport: float = 0.0,
+    *,
+    residual: Tensor | None = None,
+    **epilogue: Any,
 ) -> Tensor:
     """Repeat `x = (1 - teleport) * adjacency @ x + teleport * h` from `x = h`.
 
-    With a teleport this is personalised PageRank. `bias`, `relu` and `dropout` follow the last step.
+    With a teleport this is personalised PageRank. `residual`, `bias`, `relu` and `dropout` follow
+    the last step, as in `aggregate`.
     """
     if not isinstance(steps, int) or steps < 0:
         raise InputError(f"steps must be a whole number, 0 or more, not {steps!r}.")
     if steps != 1 or teleport:
         checks.check_graph(adjacency.graph, square_for="More than a plain step")
     if steps == 0:
-        return activate(checks.matrix("h", h, adjacency.graph.num_src), **epilogue)
+        h = checks.matrix("h", h, adjacency.graph.num_src)
+        return activate(h if residual is None else h + residual, **epilogue)
     mix: dict[str, Any] = (
         {"gain": 1 - teleport, "residual": h, "residual_gain": teleport} if teleport else {}
     )
     for _ in range(steps - 1):
         h = aggregate(h, adjacency, **mix)
+    if residual is not None:
+        if teleport:
+            residual = residual.add(mix["residual"], alpha=teleport)
+        mix = {"gain": 1 - teleport, "residual": residual}
     return aggregate(h, adjacency, **mix, **epilogue)
 
 

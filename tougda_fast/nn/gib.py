@@ -1,0 +1,154 @@
+"""The gated layer of Eq. 3."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from .. import ops
+from ..errors import InputError
+from ..graph import Graph
+from ..ops import SparseFeatures, checks
+from ..ops.adjacency import GateMode, Norm
+from .bottleneck import report_bottleneck
+from .connectivity import as_graph
+
+
+class GIBConv(torch.nn.Module):
+    """out_i = r_i * (r_i * h_i + sum of m_e * r_j * h_j) + bias, over edges e from j to i (Eq. 3).
+
+        h = x @ weight
+        m_e ~ Bernoulli(alpha_e),  alpha_e = sigmoid(<a_dst, h_i> + <a_src, h_j> + b)
+        r_i = (1 + sum of m_e into i) ** -0.5
+
+    In evaluation m_e = alpha_e. The layer's `kl`, the mean KL divergence of its gates from `prior`,
+    goes to `collect_bottleneck`.
+
+    Args:
+        mode, prior, temperature: as in `ops.gated_propagate`.
+        norm: "sym" as above; "mean" divides by the number of edges and the loop; "none" by nothing.
+        steps, teleport: propagate several times over one draw, as in `ops.diffuse`.
+        root_weight: add `x @ root`.
+        edge_dim: the width of `edge_attr`, a learned linear map of which joins the gate's logit.
+        pair_dim: the width of a learned dot product of the two ends, which joins it too.
+        relu, dropout: applied to the result, in the same pass.
+        gated: if false, every gate is 1 and `kl` is 0.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        bias: bool = True,
+        *,
+        mode: GateMode = "hard",
+        prior: float = 0.5,
+        temperature: float = 0.05,
+        norm: Norm = "sym",
+        steps: int = 1,
+        teleport: float = 0.0,
+        root_weight: bool = False,
+        edge_dim: int | None = None,
+        pair_dim: int = 0,
+        relu: bool = False,
+        dropout: float = 0.0,
+        gated: bool = True,
+    ) -> None:
+        super().__init__()
+        self.in_channels, self.out_channels, self.gated = in_channels, out_channels, gated
+        self.mode, self.prior, self.temperature, self.norm = mode, prior, temperature, norm
+        self.steps, self.teleport, self.relu, self.dropout = steps, teleport, relu, dropout
+
+        def parameter(wanted: object, *shape: Any) -> Parameter | None:
+            return Parameter(torch.empty(shape)) if wanted else None
+
+        # [in, out], the layout in which the sparse product reads them.
+        self.weight = Parameter(torch.empty(in_channels, out_channels))
+        self.root = parameter(root_weight, in_channels, out_channels)
+        self.bias = parameter(bias, out_channels)
+        self.score_weight = parameter(gated, 2, out_channels)  # a_dst, a_src
+        self.score_bias = parameter(gated, 1)
+        self.attr_weight = parameter(gated and edge_dim, edge_dim)
+        self.pair_weight = parameter(gated and pair_dim, out_channels, pair_dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Glorot weights, and gates that start around the prior."""
+        for matrix in (self.weight, self.root, self.score_weight, self.pair_weight):
+            if matrix is not None:
+                torch.nn.init.xavier_uniform_(matrix)
+        for vector in (self.bias, self.attr_weight):
+            if vector is not None:
+                torch.nn.init.zeros_(vector)
+        if self.score_bias is not None:
+            torch.nn.init.constant_(self.score_bias, math.log(self.prior / (1 - self.prior)))
+
+    def forward(
+        self,
+        x: Tensor | SparseFeatures,
+        edge_index: Any,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
+        *,
+        return_kl: bool = False,
+    ) -> Any:
+        """`[nodes, out_channels]`. With `return_kl`, `(out, kl)`, and no collector gets `kl`."""
+        h = x @ self.weight
+        graph, edge_weight = as_graph(edge_index, h.shape[0], h.shape[0], edge_weight)
+        if self.gated:
+            adjacency, kl = ops.gated_adjacency(
+                graph, *self._scores(h, graph, edge_attr), edge_weight,
+                mode=self.mode if self.training else "mean", prior=self.prior,
+                temperature=self.temperature, norm=self.norm, dtype=h.dtype,
+            )  # fmt: skip
+        else:
+            adjacency = ops.normalized_adjacency(graph, edge_weight, norm=self.norm, dtype=h.dtype)
+            kl = h.new_zeros((), dtype=checks.real_dtype(h.dtype))
+        out = ops.diffuse(
+            h, adjacency, self.steps, self.teleport,
+            residual=None if self.root is None else x @ self.root,
+            bias=self.bias, relu=self.relu, dropout=self.dropout if self.training else 0.0,
+        )  # fmt: skip
+        if return_kl:
+            return out, kl
+        report_bottleneck(kl)
+        return out
+
+    def keep_probability(
+        self, x: Tensor | SparseFeatures, edge_index: Any, edge_attr: Tensor | None = None
+    ) -> Tensor:
+        """alpha_e for each edge, in the caller's order. Self loops are never dropped, and give 1."""
+        h = x @ self.weight
+        graph, _ = as_graph(edge_index, h.shape[0], h.shape[0])
+        if not self.gated:
+            return h.new_ones(graph.num_edges)
+        score_dst, score_src, edge_score = self._scores(h, graph, edge_attr)
+        senders, receivers = graph.edge_index
+        logit = score_dst[receivers] + score_src[senders]
+        alpha = (logit if edge_score is None else logit + edge_score).sigmoid()
+        return alpha.masked_fill(senders == receivers, 1)
+
+    def _scores(
+        self, h: Tensor, graph: Graph, edge_attr: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        assert self.score_weight is not None and self.score_bias is not None
+        score_dst, score_src = self.score_weight @ h.T
+        edge_score = None
+        if self.attr_weight is not None:
+            shape = [graph.num_edges, len(self.attr_weight)]
+            if edge_attr is None or list(edge_attr.shape) != shape:
+                given = edge_attr if edge_attr is None else list(edge_attr.shape)
+                raise InputError(f"edge_attr must have shape {shape}, not {given}.")
+            edge_score = edge_attr @ self.attr_weight
+        elif edge_attr is not None:
+            raise InputError("This layer takes no edge_attr: build it with edge_dim.")
+        if self.pair_weight is not None:
+            ends = h @ self.pair_weight
+            likeness = ops.edge_dot(ends, ends, graph) * ends.shape[1] ** -0.5
+            edge_score = likeness if edge_score is None else edge_score + likeness
+        return score_dst + self.score_bias, score_src, edge_score
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, {self.out_channels}"
