@@ -62,15 +62,15 @@ class Graph:
                 more than the largest index.
         """
         senders, receivers = _endpoints(edge_index)
-        ranges = [_index_range(ends) for ends in (senders, receivers)]
+        ranges = _index_range(senders), _index_range(receivers)
         if num_nodes is None:
             num_nodes = max(high for _, high in ranges) + 1
         counts = _node_counts(num_nodes)
         for role, (low, high), count in zip(("sender", "receiver"), ranges, counts, strict=True):
             if low < 0 or high >= count:
                 raise InputError(
-                    f"edge_index names {role} {low if low < 0 else high}, which is out of range for "
-                    f"{count} nodes. Number the nodes from 0, or pass a larger num_nodes."
+                    f"edge_index names {role} {low if low < 0 else high}, which is out of range "
+                    f"for {count} nodes. Number the nodes from 0, or pass a larger num_nodes."
                 )
         with torch.inference_mode(False):  # the graph may outlive inference and go on to train
             csr = Csr(*dispatch.sort_edges(kernels.SortEdges(senders, receivers, *counts)))
@@ -120,16 +120,21 @@ class Graph:
         return f"Graph(num_nodes={nodes}, num_edges={self.num_edges}, device='{self.device}')"
 
 
+def plain(index: Any) -> Tensor:
+    """`index` as an ordinary tensor. PyG's `EdgeIndex` and `Index` wrap one."""
+    return index.as_tensor() if hasattr(index, "as_tensor") else torch.as_tensor(index)
+
+
 def _endpoints(edge_index: Any) -> tuple[Tensor, Tensor]:
     if isinstance(edge_index, tuple | list) and len(edge_index) == 2:
-        ends = [torch.as_tensor(row) for row in edge_index]
+        ends = tuple(map(plain, edge_index))
     else:
-        edge_index = torch.as_tensor(edge_index)
-        if edge_index.ndim != 2 or len(edge_index) != 2:
+        edge_index = plain(edge_index)
+        if edge_index.ndim != 2 or edge_index.shape[0] != 2 or edge_index.layout != torch.strided:
             raise InputError(
-                f"edge_index must have shape [2, edges], not {list(edge_index.shape)}."
+                f"edge_index must be dense, of shape [2, edges], not {list(edge_index.shape)}."
             )
-        ends = list(edge_index.as_subclass(Tensor))
+        ends = edge_index.unbind()
     senders, receivers = ends
     if senders.ndim != 1 or senders.shape != receivers.shape or senders.device != receivers.device:
         raise InputError("edge_index needs senders and receivers of one length, on one device.")

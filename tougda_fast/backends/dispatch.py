@@ -1,7 +1,7 @@
 """Registers each kernel as a torch operator, which allocates and then calls the back end in use."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, get_type_hints
 
 import torch
@@ -18,6 +18,46 @@ _SCHEMA_TYPES = {
     float: "float",
     bool: "bool",
 }
+_PLAIN = frozenset({Tensor, torch.nn.Parameter})
+_SCALARS = frozenset({type(None), int, float, bool})
+
+
+def can_run_directly(arguments: Sequence[Any]) -> bool:
+    """Whether nothing is tracing, and each tensor is just the memory that it points to.
+
+    Then torch's dispatcher has nothing to do, and it costs more than a kernel on a small graph.
+    """
+    if (
+        torch.compiler.is_compiling()
+        or torch.overrides.has_torch_function(arguments)
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    ):
+        return False
+    for x in arguments:
+        if type(x) in _PLAIN:
+            if not torch._C._has_storage(x) or x.is_neg() or (not x.data_ptr() and x.numel()):
+                return False
+        elif type(x) not in _SCALARS:
+            return False
+    return True
+
+
+def define(
+    schema: str, run: Callable[..., Any], fake: Callable[..., Any], waits: bool = False
+) -> Callable[..., Any]:
+    """Make `run` an operator for whatever traces it. `waits`: it reads tensors on the host."""
+    name = schema.partition("(")[0]
+    LIBRARY.define(schema, tags=(torch.Tag.cudagraph_unsafe,) if waits else ())
+    LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"tougda::{name}", fake, lib=LIBRARY)
+    operator = getattr(torch.ops.tougda, name).default
+
+    def call(*arguments: Any) -> Any:
+        return run(*arguments) if can_run_directly(arguments) else operator(*arguments)
+
+    return call
 
 
 def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
@@ -32,7 +72,7 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
             start, stop, nested = len(fields), len(fields) + len(hint._fields), hint
             fields += get_type_hints(hint).items()
     arguments = ", ".join(f"{_SCHEMA_TYPES[hint]} {field}" for field, hint in fields)
-    LIBRARY.define(f"{name}({arguments}) -> ({', '.join(['Tensor'] * num_outputs)})")
+    schema = f"{name}({arguments}) -> ({', '.join(['Tensor'] * num_outputs)})"
 
     def rebuild(flat: tuple[Any, ...]) -> Any:
         return (
@@ -49,9 +89,7 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
         getattr(backend_for(outputs[0].device), name)(call, *outputs)
         return outputs if num_outputs > 1 else outputs[0]
 
-    LIBRARY.impl(name, execute, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"tougda::{name}", allocate, lib=LIBRARY)
-    operator = getattr(torch.ops.tougda, name).default
+    operator = define(schema, execute, allocate)
 
     def run(call: Any) -> kernels.Outputs:
         outputs = (

@@ -11,7 +11,7 @@ from .. import ops
 from ..errors import InputError
 from ..graph import Graph
 from ..ops import SparseFeatures, checks
-from ..ops.adjacency import GateMode, Norm
+from ..ops.adjacency import GateMode, Norm, check_gates
 from .bottleneck import report_bottleneck
 from .connectivity import as_graph
 
@@ -57,6 +57,14 @@ class GIBConv(torch.nn.Module):
         gated: bool = True,
     ) -> None:
         super().__init__()
+        check_gates(mode, prior, temperature, norm)
+        checks.check_steps(steps)
+        checks.check_dropout(dropout)
+        if min(in_channels, out_channels) < 1 or min(edge_dim or 0, pair_dim) < 0:
+            raise InputError(
+                "in_channels and out_channels must be positive, and edge_dim and pair_dim not "
+                f"negative, but they are {in_channels}, {out_channels}, {edge_dim} and {pair_dim}."
+            )
         self.in_channels, self.out_channels, self.gated = in_channels, out_channels, gated
         self.mode, self.prior, self.temperature, self.norm = mode, prior, temperature, norm
         self.steps, self.teleport, self.relu, self.dropout = steps, teleport, relu, dropout
@@ -95,22 +103,25 @@ class GIBConv(torch.nn.Module):
         return_kl: bool = False,
     ) -> Any:
         """`[nodes, out_channels]`. With `return_kl`, `(out, kl)`, and no collector gets `kl`."""
-        h = x @ self.weight
-        graph, edge_weight = as_graph(edge_index, h.shape[0], h.shape[0], edge_weight)
+        h, graph, edge_weight = self._prepare(x, edge_index, edge_weight)
+        options: dict[str, Any] = {
+            "steps": self.steps,
+            "teleport": self.teleport,
+            "residual": None if self.root is None else x @ self.root,
+            "bias": self.bias,
+            "relu": self.relu,
+            "dropout": self.dropout if self.training else 0.0,
+        }
         if self.gated:
-            adjacency, kl = ops.gated_adjacency(
-                graph, *self._scores(h, graph, edge_attr), edge_weight,
-                mode=self.mode if self.training else "mean", prior=self.prior,
-                temperature=self.temperature, norm=self.norm, dtype=h.dtype,
+            out, kl = ops.gated_propagate(
+                h, graph, self._node_scores(), None, self._edge_score(h, graph, edge_attr),
+                edge_weight, self.mode if self.training else "mean", self.prior,
+                temperature=self.temperature, norm=self.norm, **options,
             )  # fmt: skip
         else:
             adjacency = ops.normalized_adjacency(graph, edge_weight, norm=self.norm, dtype=h.dtype)
+            out = ops.diffuse(h, adjacency, **options)
             kl = h.new_zeros((), dtype=checks.real_dtype(h.dtype))
-        out = ops.diffuse(
-            h, adjacency, self.steps, self.teleport,
-            residual=None if self.root is None else x @ self.root,
-            bias=self.bias, relu=self.relu, dropout=self.dropout if self.training else 0.0,
-        )  # fmt: skip
         if return_kl:
             return out, kl
         report_bottleneck(kl)
@@ -119,22 +130,29 @@ class GIBConv(torch.nn.Module):
     def keep_probability(
         self, x: Tensor | SparseFeatures, edge_index: Any, edge_attr: Tensor | None = None
     ) -> Tensor:
-        """alpha_e for each edge, in the caller's order. Self loops are never dropped, and give 1."""
-        h = x @ self.weight
-        graph, _ = as_graph(edge_index, h.shape[0], h.shape[0])
+        """alpha_e for each edge, in the caller's order. A self loop is never dropped: it has 1."""
+        h, graph, _ = self._prepare(x, edge_index, None)
         if not self.gated:
             return h.new_ones(graph.num_edges)
-        score_dst, score_src, edge_score = self._scores(h, graph, edge_attr)
+        score_dst, score_src = self._node_scores().of(h)
+        edge_score = self._edge_score(h, graph, edge_attr)
         senders, receivers = graph.edge_index
         logit = score_dst[receivers] + score_src[senders]
         alpha = (logit if edge_score is None else logit + edge_score).sigmoid()
         return alpha.masked_fill(senders == receivers, 1)
 
-    def _scores(
-        self, h: Tensor, graph: Graph, edge_attr: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor | None]:
-        assert self.score_weight is not None and self.score_bias is not None
-        score_dst, score_src = self.score_weight @ h.T
+    def _prepare(
+        self, x: Tensor | SparseFeatures, edge_index: Any, edge_weight: Tensor | None
+    ) -> tuple[Tensor, Graph, Tensor | None]:
+        shape = getattr(x, "shape", ())
+        if len(shape) != 2 or shape[1] != self.in_channels:
+            raise InputError(f"x must have shape [nodes, {self.in_channels}], not {list(shape)}.")
+        return x @ self.weight, *as_graph(edge_index, shape[0], shape[0], edge_weight)
+
+    def _node_scores(self) -> ops.LinearScores:
+        return ops.LinearScores._make((self.score_weight, self.score_bias))
+
+    def _edge_score(self, h: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor | None:
         edge_score = None
         if self.attr_weight is not None:
             shape = [graph.num_edges, len(self.attr_weight)]
@@ -148,7 +166,7 @@ class GIBConv(torch.nn.Module):
             ends = h @ self.pair_weight
             likeness = ops.edge_dot(ends, ends, graph) * ends.shape[1] ** -0.5
             edge_score = likeness if edge_score is None else edge_score + likeness
-        return score_dst + self.score_bias, score_src, edge_score
+        return edge_score
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}"

@@ -3,13 +3,15 @@
 from ..backends.choice import backend_name, use_backend
 from .adjacency import Adjacency, gated_adjacency, normalized_adjacency
 from .edge_dot import edge_dot
-from .product import activate, aggregate
-from .propagation import diffuse, gated_propagate, propagate
+from .gated import LinearScores, gated_propagate
+from .product import activate, aggregate, diffuse
+from .propagation import propagate
 from .segments import segment_reduce
 from .sparse_features import SparseFeatures, sparse_product
 
 __all__ = [
     "Adjacency",
+    "LinearScores",
     "SparseFeatures",
     "activate",
     "aggregate",

@@ -1,5 +1,6 @@
 """The matrix that propagation multiplies by: gated (Eq. 3) or not, and normalised."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from . import checks
 
 GateMode = Literal["hard", "relaxed", "mean"]
 Norm = Literal["sym", "mean", "none"]
+Settings = tuple[Any, ...]  # the fields of `kernels.Weigh`, from `seed` on
 
 _MODES = {"hard": kernels.HARD, "relaxed": kernels.RELAXED, "mean": kernels.MEAN_GATE}
 _NORMS = {"sym": kernels.SYMMETRIC, "mean": kernels.MEAN_NORM, "none": kernels.NO_NORM}
@@ -33,6 +35,18 @@ def draw_seed(device: torch.device) -> Tensor:
     return torch.randint(2**63 - 1, (1,), device=device)
 
 
+def weigh_backward(
+    forward: kernels.Weigh, transposed: Csr, saved: Sequence[Tensor], *grads: Tensor | None
+) -> list[Tensor | None]:
+    """The gradients of the scores and weights that `forward` was given.
+
+    `saved` is its outputs but for `kl`; `grads` belong to the values, the diagonal and `kl`.
+    """
+    rest: tuple[Any, ...] = (transposed.indptr, transposed.origin, *saved, *grads)
+    results = dispatch.weigh_backward(kernels.WeighBackward(forward, *rest))
+    return [None if x is None else grad for x, grad in zip(forward[3:7], results, strict=True)]
+
+
 class _Weigh(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -42,7 +56,7 @@ class _Weigh(torch.autograd.Function):
         edge_score: Tensor | None,
         edge_weight: Tensor | None,
         structure: tuple[Csr, Csr],
-        settings: tuple[Any, ...],
+        settings: Settings,
     ) -> tuple[Tensor, Tensor, Tensor]:
         inputs = score_dst, score_src, edge_score, edge_weight
         values, diagonal, scale, kl, counts = dispatch.weigh(
@@ -57,25 +71,62 @@ class _Weigh(torch.autograd.Function):
         checks.refuse_second_derivative()
         saved, (csr, transposed) = ctx.saved_tensors, ctx.structure
         forward = kernels.Weigh(*csr, *saved[:4], *ctx.settings)
-        rest = (*saved[4:], *[grad.contiguous() for grad in grads])
-        results = dispatch.weigh_backward(
-            kernels.WeighBackward(forward, transposed.indptr, transposed.origin, *rest)
-        )
-        return (
-            *[None if x is None else grad for x, grad in zip(saved[:4], results, strict=True)],
-            None,
-            None,
-        )
+        upstream = [grad.contiguous() for grad in grads]
+        return *weigh_backward(forward, transposed, saved[4:], *upstream), None, None
 
 
 def _weigh(
-    graph: Graph, inputs: tuple[Tensor | None, ...], settings: tuple[Any, ...]
+    graph: Graph, inputs: tuple[Tensor | None, ...], settings: Settings
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if torch.is_grad_enabled() and any([x is not None and x.requires_grad for x in inputs]):
+    if checks.needs_gradient(*inputs):
         return _Weigh.apply(*inputs, (graph.csr, graph.transposed), settings)
     arguments: tuple[Any, ...] = (*graph.csr, *inputs, *settings)
     values, diagonal, _, kl, _ = dispatch.weigh(kernels.Weigh(*arguments))
     return values, diagonal, kl
+
+
+def check_gates(mode: GateMode, prior: float, temperature: float, norm: Norm) -> None:
+    checks.check_choice("mode", mode, _MODES)
+    checks.check_choice("norm", norm, _NORMS)
+    if not 0 < prior < 1:
+        raise InputError(f"prior must be strictly between 0 and 1, not {prior}.")
+    if not temperature > 0:
+        raise InputError(f"temperature must be positive, not {temperature}.")
+
+
+def gate_settings(
+    graph: Graph, mode: GateMode, prior: float, temperature: float, norm: Norm, dtype: torch.dtype
+) -> Settings:
+    """Check the settings of one draw, and take its seed."""
+    checks.check_graph(graph, square_for="Gating")
+    check_gates(mode, prior, temperature, norm)
+    seed = None if mode == "mean" else draw_seed(graph.device)
+    numbers = 1.0, float(temperature), float(prior), graph.boundary, dtype == torch.float64
+    return seed, _MODES[mode], _NORMS[norm], *numbers
+
+
+def node_scores(
+    graph: Graph, score_dst: Any, score_src: Any, dtype: torch.dtype
+) -> tuple[Tensor | None, Tensor | None]:
+    """The two, checked."""
+    if score_dst is None or score_src is None:
+        raise InputError("score_dst and score_src must be tensors, not None.")
+    if score_src is score_dst:
+        score_src = checks.alias(score_src)
+    return (
+        checks.vector("score_dst", score_dst, graph.num_dst, dtype, graph.device),
+        checks.vector("score_src", score_src, graph.num_src, dtype, graph.device),
+    )
+
+
+def edge_terms(
+    graph: Graph, edge_score: Tensor | None, edge_weight: Tensor | None, dtype: torch.dtype
+) -> tuple[Tensor | None, Tensor | None]:
+    """The two, checked."""
+    return (
+        checks.vector("edge_score", edge_score, graph.num_edges, dtype, graph.device),
+        checks.vector("edge_weight", edge_weight, graph.num_edges, dtype, graph.device),
+    )
 
 
 def gated_adjacency(
@@ -95,25 +146,10 @@ def gated_adjacency(
 
     The other arguments are those of `gated_propagate`.
     """
-    checks.check_graph(graph, square_for="Gating")
-    checks.check_choice("mode", mode, _MODES)
-    checks.check_choice("norm", norm, _NORMS)
-    if not 0 < prior < 1:
-        raise InputError(f"prior must be strictly between 0 and 1, not {prior}.")
-    if not temperature > 0:
-        raise InputError(f"temperature must be positive, not {temperature}.")
-    if score_dst is None or score_src is None:
-        raise InputError("score_dst and score_src must be tensors, not None.")
-    device = graph.device
-    inputs = (
-        checks.vector("score_dst", score_dst, graph.num_dst, dtype, device),
-        checks.vector("score_src", score_src, graph.num_src, dtype, device),
-        checks.vector("edge_score", edge_score, graph.num_edges, dtype, device),
-        checks.vector("edge_weight", edge_weight, graph.num_edges, dtype, device),
-    )
-    seed = None if mode == "mean" else draw_seed(device)
-    settings = (seed, _MODES[mode], _NORMS[norm], 1.0, temperature, prior, graph.boundary)
-    values, diagonal, kl = _weigh(graph, inputs, (*settings, dtype == torch.float64))
+    settings = gate_settings(graph, mode, prior, temperature, norm, dtype)
+    scores = node_scores(graph, score_dst, score_src, dtype)
+    inputs = *scores, *edge_terms(graph, edge_score, edge_weight, dtype)
+    values, diagonal, kl = _weigh(graph, inputs, settings)
     return Adjacency(graph, values, diagonal, mostly_zero=mode == "hard"), kl
 
 
@@ -137,16 +173,8 @@ def normalized_adjacency(
     if edge_weight is None and norm == "none" and not loop_weight:
         return Adjacency(graph, None)
     weight = checks.vector("edge_weight", edge_weight, graph.num_edges, dtype, graph.device)
-    settings = (
-        None,
-        kernels.UNGATED,
-        _NORMS[norm],
-        float(loop_weight),
-        1.0,
-        0.5,
-        0,
-        dtype == torch.float64,
-    )
+    numbers = float(loop_weight), 1.0, 0.5, 0, dtype == torch.float64
+    settings = None, kernels.UNGATED, _NORMS[norm], *numbers
 
     def compute() -> Adjacency:
         values, diagonal, _ = _weigh(graph, (None, None, None, weight), settings)

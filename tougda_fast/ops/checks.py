@@ -68,6 +68,25 @@ def vector(
     return x.contiguous()
 
 
+def check_dropout(dropout: float) -> None:
+    if not 0 <= dropout <= 1:
+        raise InputError(f"dropout must be between 0 and 1, not {dropout}.")
+
+
+def check_steps(steps: int) -> None:
+    if not isinstance(steps, int) or steps < 0:
+        raise InputError(f"steps must be a whole number, 0 or more, not {steps!r}.")
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any([x is not None and x.requires_grad for x in tensors])
+
+
+def alias(x: Tensor) -> Tensor:
+    """torch.compile refuses an autograd function one tensor in two places."""
+    return x.view_as(x) if torch.compiler.is_compiling() else x
+
+
 def refuse_second_derivative() -> None:
     """For a backward pass: gradient mode is on there only under `create_graph=True`."""
     if torch.is_grad_enabled():

@@ -54,8 +54,8 @@ def edge_dot(x_dst: Tensor, x_src: Tensor, graph: Graph) -> Tensor:
             f"x_dst and x_src need one width and dtype, but have {x_dst.shape[1]} columns of "
             f"{x_dst.dtype} and {x_src.shape[1]} of {x_src.dtype}."
         )
-    if not torch.is_grad_enabled():
+    if not checks.needs_gradient(x_dst, x_src):
         return _dots(x_dst, x_src, graph.csr)
     if x_src is x_dst:
-        x_src = x_src.view_as(x_src)  # torch.compile refuses one tensor in two places
+        x_src = checks.alias(x_src)
     return _EdgeDot.apply(x_dst, x_src, graph.csr, graph.transposed)

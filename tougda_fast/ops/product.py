@@ -1,49 +1,112 @@
 """The sparse product with its fused epilogue, which every kind of propagation comes down to."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..backends import dispatch, kernels
+from ..backends import dispatch
+from ..backends.kernels import Aggregate, EpilogueBackward
 from ..errors import InputError
-from ..graph import Csr
+from ..graph import Csr, Graph
 from . import checks
 from .adjacency import Adjacency, draw_seed
 
 
-class _Constants(NamedTuple):
-    """What a product depends on that has no gradient."""
+class Product(NamedTuple):
+    """Whatever has no gradient in a product with the matrix A of some values and a diagonal:
 
-    csr: Csr | None
-    seed: Tensor | None
+    x = h;  `steps` times, x = gain * A @ x + teleport * h
+    out = dropout(relu(x + residual_gain * residual + bias))
+    """
+
+    csr: Csr | None  # None: no steps, so gain is 0 and teleport is 1
+    transposed: Csr | None  # None: no gradient goes through A
+    transposed_values: Tensor | None
+    steps: int
     gain: float
+    teleport: float
     residual_gain: float
+    seed: Tensor | None
     relu: bool
     dropout: float
     mostly_zero: bool
 
 
-def _multiply(
+def _step(
+    p: Product, matrix: tuple[Any, ...], x: Tensor, restart: Tensor | None, probe: Tensor | None
+) -> tuple[Tensor, ...]:
+    """One step with no epilogue. `matrix` is the first five fields of `Aggregate`."""
+    rest = x, restart, None, None, probe, p.gain, p.teleport, False, 0.0, p.mostly_zero
+    return dispatch.aggregate(Aggregate._make(matrix + rest))
+
+
+def multiply(
+    p: Product,
     h: Tensor,
     values: Tensor | None,
     diagonal: Tensor | None,
     residual: Tensor | None,
     bias: Tensor | None,
-    c: _Constants,
-) -> Tensor:
-    indptr = indices = None
-    if c.csr is None:
-        residual = h  # the epilogue alone
-    else:
-        indptr, indices, _ = c.csr
-    call = kernels.Aggregate(
-        indptr, indices, None, values, diagonal, h, residual, bias, c.seed, None, *c[2:]
-    )
-    return dispatch.aggregate(call)[0]
+    keep: bool = False,
+) -> tuple[Tensor, list[Tensor]]:
+    """The result and, with `keep`, the input of each step, which A's own gradient needs."""
+    matrix = (None,) * 5 if p.csr is None else (p.csr.indptr, p.csr.indices, None, values, diagonal)
+    x, restart, inputs = h, h if p.teleport else None, [h] if keep else []
+    for _ in range(p.steps - 1):
+        x = _step(p, matrix, x, restart, None)[0]
+        if keep:
+            inputs.append(x)
+    share = p.residual_gain
+    if residual is None:
+        residual, share = restart, p.teleport
+    elif restart is not None:  # the kernel adds one matrix
+        residual = residual.add(restart, alpha=p.teleport / share)
+    rest = x, residual, bias, p.seed, None, p.gain, share, p.relu, p.dropout, p.mostly_zero
+    return dispatch.aggregate(Aggregate._make(matrix + rest))[0], inputs
 
 
-class _Aggregate(torch.autograd.Function):
+def epilogue_backward(
+    p: Product, grad: Tensor, out: Tensor | None, with_bias: bool
+) -> tuple[Tensor, Tensor | None]:
+    """The gradient before bias, ReLU and dropout, and the bias's. `out` is needed after ReLU."""
+    checks.refuse_second_derivative()
+    grad, masked = grad.contiguous(), p.relu or p.seed is not None
+    if not masked and not with_bias:
+        return grad, None
+    call = EpilogueBackward(grad, out, p.seed, p.dropout, with_bias)
+    passed, column_sums = dispatch.epilogue_backward(call)
+    return passed if masked else grad, column_sums if with_bias else None
+
+
+def steps_backward(
+    p: Product,
+    grad: Tensor,
+    values: Tensor | None,
+    diagonal: Tensor | None,
+    inputs: Sequence[Tensor],
+) -> tuple[Tensor, Any, Any]:
+    """The gradient of `h`, in fresh memory. Given `inputs`, those of the values and diagonal too."""
+    assert p.transposed is not None
+    indptr, indices, entry = p.transposed
+    if values is None or p.transposed_values is not None:
+        values, entry = p.transposed_values, None
+    matrix, x = (indptr, indices, entry, values, diagonal), grad
+    if not inputs:  # the steps are a polynomial in A: apply it to the transpose
+        for _ in range(p.steps):
+            x = _step(p, matrix, x, grad if p.teleport else None, None)[0]
+        return x, None, None
+    restarts = grad  # the sum of the gradients of the steps' results
+    x, grad_values, grad_diagonal = _step(p, matrix, x, None, inputs[-1])
+    for probe in reversed(inputs[:-1]):
+        earlier, dots, diagonal_dots = _step(p, matrix, x, None, probe)
+        grad_values, grad_diagonal = grad_values.add_(dots), grad_diagonal.add_(diagonal_dots)
+        x, restarts = earlier, x.add_(restarts) if p.teleport else restarts
+    return x.add_(restarts, alpha=p.teleport) if p.teleport else x, grad_values, grad_diagonal
+
+
+class _Multiply(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
@@ -52,61 +115,29 @@ class _Aggregate(torch.autograd.Function):
         diagonal: Tensor | None,
         residual: Tensor | None,
         bias: Tensor | None,
-        constants: _Constants,
-        transposed: Csr | None,
-        transposed_values: Tensor | None,
+        p: Product,
+        learned: bool,
     ) -> Tensor:
-        out = _multiply(h, values, diagonal, residual, bias, constants)
-        probe = h if values is not None and values.requires_grad else None
-        ctx.save_for_backward(probe, values, diagonal, out if constants.relu else None)
-        ctx.constants, ctx.transposed, ctx.transposed_values = (
-            constants,
-            transposed,
-            transposed_values,
-        )
+        out, inputs = multiply(p, h, values, diagonal, residual, bias, keep=learned)
+        ctx.save_for_backward(out if p.relu else None, values, diagonal, *inputs)
+        ctx.product = p
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        checks.refuse_second_derivative()
-        probe, values, diagonal, out = ctx.saved_tensors
-        c, needs = ctx.constants, ctx.needs_input_grad
-        grad = grad.contiguous()
-        grad_h = grad_values = grad_diagonal = grad_residual = grad_bias = None
-        masked = out is not None or c.seed is not None
-        if masked or needs[4]:
-            call = kernels.EpilogueBackward(grad, out, c.seed, c.dropout, needs[4])
-            passed, column_sums = dispatch.epilogue_backward(call)
-            grad, grad_bias = passed if masked else grad, column_sums if needs[4] else None
-        if c.csr is None:
-            grad_h = grad
-        elif ctx.transposed is not None:
-            indptr, indices, entry = ctx.transposed
-            if ctx.transposed_values is not None:
-                values, entry = ctx.transposed_values, None
-            grad_h, dots, diagonal_dots = dispatch.aggregate(
-                kernels.Aggregate(
-                    indptr,
-                    indices,
-                    entry,
-                    values,
-                    diagonal,
-                    grad,
-                    probe=probe,
-                    gain=c.gain,
-                    skip_zeros=c.mostly_zero,
-                )
-            )
-            if probe is not None:
-                grad_values, grad_diagonal = dots, None if diagonal is None else diagonal_dots
+        (out, values, diagonal, *inputs), p = ctx.saved_tensors, ctx.product
+        needs = ctx.needs_input_grad
+        grad, grad_bias = epilogue_backward(p, grad, out, needs[4])
+        grads: list[Tensor | None] = [grad, None, None, None]
+        if p.transposed is not None:
+            grads[:3] = steps_backward(p, grad, values, diagonal, inputs)
         if needs[3]:
-            grad_residual = grad if c.residual_gain == 1 else grad * c.residual_gain
-        return grad_h, grad_values, grad_diagonal, grad_residual, grad_bias, None, None, None
+            grads[3] = grad if p.residual_gain == 1 else grad * p.residual_gain
+        return *[grads[k] if needs[k] else None for k in range(4)], grad_bias, None, None
 
 
 def _dropout_seed(dropout: float, device: torch.device) -> Tensor | None:
-    if not 0 <= dropout <= 1:
-        raise InputError(f"dropout must be between 0 and 1, not {dropout}.")
+    checks.check_dropout(dropout)
     return draw_seed(device) if dropout else None
 
 
@@ -115,8 +146,53 @@ def _transposed_values(adjacency: Adjacency) -> Tensor | None:
     if kept is None or adjacency.values is None or torch.compiler.is_compiling():
         return None
     if not kept:
-        kept.append(adjacency.values[adjacency.graph.transposed.origin])
+        kept.append(adjacency.values.index_select(0, adjacency.graph.transposed.origin))  # type: ignore[arg-type]
     return kept[0]
+
+
+def check_repeatable(graph: Graph, steps: int, teleport: float) -> None:
+    checks.check_steps(steps)
+    checks.check_graph(graph, "More than a plain step" if steps != 1 or teleport else None)
+
+
+def epilogue_terms(
+    h: Tensor, rows: int, residual: Tensor | None, bias: Tensor | None, relu: bool, dropout: float
+) -> tuple[Tensor | None, Tensor | None, tuple[Tensor | None, bool, float]]:
+    """The residual and the bias, checked, then a `Product`'s seed, relu and dropout."""
+    device = h.device
+    if residual is not None:
+        residual = checks.matrix("residual", residual, rows, device).to(h.dtype)
+        if residual.shape[1] != h.shape[1]:
+            raise InputError(f"residual has width {residual.shape[1]}, but h has {h.shape[1]}.")
+        if residual is h:
+            residual = checks.alias(h)
+    bias = checks.vector("bias", bias, h.shape[1], h.dtype, device)
+    return residual, bias, (_dropout_seed(dropout, device), bool(relu), float(dropout))
+
+
+def _apply(
+    h: Tensor,
+    adjacency: Adjacency,
+    steps: int,
+    gains: tuple[float, float, float],
+    *epilogue: Any,
+) -> Tensor:
+    graph, values, diagonal = adjacency[:3]
+    device = graph.device
+    h = checks.matrix("h", h, graph.num_src, device)
+    values = checks.vector("The adjacency", values, graph.num_edges, h.dtype, device)
+    if diagonal is not None:
+        checks.check_graph(graph, square_for="A diagonal")
+        diagonal = checks.vector("The diagonal", diagonal, graph.num_dst, h.dtype, device)
+    residual, bias, last = epilogue_terms(h, graph.num_dst, *epilogue)
+    learned = checks.needs_gradient(values, diagonal)
+    backward: tuple[Csr | None, Tensor | None] = None, None
+    if learned or checks.needs_gradient(h):
+        backward = graph.transposed, _transposed_values(adjacency)
+    p = Product(graph.csr, *backward, steps, *gains, *last, adjacency.mostly_zero)
+    if not torch.is_grad_enabled():
+        return multiply(p, h, values, diagonal, residual, bias)[0]
+    return _Multiply.apply(h, values, diagonal, residual, bias, p, learned)
 
 
 def aggregate(
@@ -139,41 +215,46 @@ def aggregate(
         bias: `[width]`.
         dropout: the probability of zeroing an element. Pass 0 when evaluating.
     """
-    graph, values, diagonal = adjacency[:3]
-    device = graph.device
-    h = checks.matrix("h", h, graph.num_src, device)
-    values = checks.vector("The adjacency", values, graph.num_edges, h.dtype, device)
-    if diagonal is not None:
-        checks.check_graph(graph, square_for="A diagonal")
-        diagonal = checks.vector("The diagonal", diagonal, graph.num_dst, h.dtype, device)
-    bias = checks.vector("bias", bias, h.shape[1], h.dtype, device)
-    if residual is not None:
-        residual = checks.matrix("residual", residual, graph.num_dst, device).to(h.dtype)
-        if residual.shape[1] != h.shape[1]:
-            raise InputError(f"residual has width {residual.shape[1]}, but h has {h.shape[1]}.")
-    seed = _dropout_seed(dropout, device)
-    constants = _Constants(
-        graph.csr, seed, gain, residual_gain, relu, dropout, adjacency.mostly_zero
-    )
-    if not torch.is_grad_enabled():
-        return _multiply(h, values, diagonal, residual, bias, constants)
-    transposed = transposed_values = None
-    if h.requires_grad or (values is not None and values.requires_grad):
-        transposed, transposed_values = graph.transposed, _transposed_values(adjacency)
-    if residual is h:
-        residual = h.view_as(h)  # torch.compile refuses one tensor in two places
-    return _Aggregate.apply(
-        h, values, diagonal, residual, bias, constants, transposed, transposed_values
-    )
+    gains = float(gain), 0.0, float(residual_gain)
+    return _apply(h, adjacency, 1, gains, residual, bias, relu, dropout)
+
+
+def diffuse(
+    h: Tensor,
+    adjacency: Adjacency,
+    steps: int = 1,
+    teleport: float = 0.0,
+    *,
+    residual: Tensor | None = None,
+    bias: Tensor | None = None,
+    relu: bool = False,
+    dropout: float = 0.0,
+) -> Tensor:
+    """Repeat `x = (1 - teleport) * adjacency @ x + teleport * h` from `x = h`.
+
+    With a teleport this is personalised PageRank. `residual`, `bias`, `relu` and `dropout` follow
+    the last step, as in `aggregate`.
+    """
+    check_repeatable(adjacency.graph, steps, teleport)
+    if steps == 0:
+        h = checks.matrix("h", h, adjacency.graph.num_src)
+        return activate(h, residual=residual, bias=bias, relu=relu, dropout=dropout)
+    gains = 1.0 - float(teleport), float(teleport), 1.0
+    return _apply(h, adjacency, steps, gains, residual, bias, relu, dropout)
 
 
 def activate(
-    x: Tensor, *, bias: Tensor | None = None, relu: bool = False, dropout: float = 0.0
+    x: Tensor,
+    *,
+    residual: Tensor | None = None,
+    bias: Tensor | None = None,
+    relu: bool = False,
+    dropout: float = 0.0,
 ) -> Tensor:
-    """`dropout(relu(x + bias))` in one pass: the epilogue of `aggregate`, after a dense layer."""
+    """`dropout(relu(x + residual + bias))`: the epilogue of `aggregate`, after a dense layer."""
     x = checks.matrix("x", x)
-    if bias is None and not relu and not dropout:
+    if residual is None and bias is None and not relu and not dropout:
         return x
-    bias = checks.vector("bias", bias, x.shape[1], x.dtype, x.device)
-    constants = _Constants(None, _dropout_seed(dropout, x.device), 1.0, 1.0, relu, dropout, False)
-    return _Aggregate.apply(x, None, None, None, bias, constants, None, None)
+    residual, bias, last = epilogue_terms(x, x.shape[0], residual, bias, relu, dropout)
+    p = Product(None, None, None, 0, 0.0, 1.0, 1.0, *last, False)
+    return _Multiply.apply(x, None, None, residual, bias, p, False)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,21 +21,55 @@ class Segments(NamedTuple):
     rows: int
 
 
-def _checked_offsets(indptr: Tensor, rows: int) -> Tensor:
-    offsets = indptr.to(torch.int64, copy=True, memory_format=torch.contiguous_format)
-    host = offsets.numpy(force=True)
-    if host[0] != 0 or host[-1] != rows or (host[1:] < host[:-1]).any():
+def _copy_offsets(indptr: Tensor, rows: int) -> Tensor:
+    """A checked copy, which the caller cannot change before the backward pass."""
+    host = indptr.numpy(force=True).astype("int64")
+    if host[0] != 0 or host[-1] != rows or np.count_nonzero(host[1:] < host[:-1]):
         raise InputError(f"indptr must rise from 0 to the number of rows, {rows}, and never fall.")
-    return offsets
+    return _beside(indptr, host)
 
 
-# An operator, so that compiled code runs the check as well.
-dispatch.LIBRARY.define("checked_offsets(Tensor indptr, SymInt rows) -> Tensor")
-dispatch.LIBRARY.impl("checked_offsets", _checked_offsets, "CompositeExplicitAutograd")
-torch.library.register_fake(
-    "tougda::checked_offsets",
-    lambda indptr, rows: indptr.new_empty(indptr.shape, dtype=torch.int64),
-    lib=dispatch.LIBRARY,
+def _beside(like: Tensor, array: Any) -> Tensor:
+    return torch.from_numpy(array) if like.is_cpu else torch.tensor(array, device=like.device)
+
+
+def _sort_rows(batch: Tensor, size: int) -> tuple[Tensor, Tensor | None]:
+    """The offsets of each group, and the order that brings groups together, if they are apart."""
+    host, order = batch.numpy(force=True), None
+    if np.count_nonzero(host[1:] < host[:-1]):
+        batch, order = batch.sort(stable=True)
+        host = batch.numpy(force=True)
+    if size < 0:
+        size = max(0, int(host[-1]) + 1) if len(host) else 0
+    if len(host) and (host[0] < 0 or host[-1] >= size):
+        raise InputError(
+            f"batch names graph {host[0] if host[0] < 0 else host[-1]}, which is out of range for "
+            f"{size} graphs. Number the graphs from 0, or pass a larger size."
+        )
+    return _beside(batch, host.searchsorted(np.arange(size + 1))), order
+
+
+def _sort_rows_always(batch: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    indptr, order = _sort_rows(batch, size)
+    return indptr, torch.arange(len(batch), device=batch.device) if order is None else order
+
+
+def _longs(like: Tensor, count: int) -> Tensor:
+    return like.new_empty(count, dtype=torch.int64)
+
+
+# Operators, so that compiled code runs the checks as well.
+_checked_offsets = dispatch.define(
+    "checked_offsets(Tensor indptr, SymInt rows) -> Tensor",
+    _copy_offsets,
+    lambda indptr, rows: _longs(indptr, indptr.shape[0]),
+    waits=True,
+)
+_group_rows = dispatch.define(
+    "group_rows(Tensor batch, SymInt size) -> (Tensor, Tensor)",
+    _sort_rows_always,
+    lambda batch, size: (_longs(batch, size + 1), _longs(batch, batch.shape[0])),
+    waits=True,
 )
 
 
@@ -85,10 +120,36 @@ def segment_reduce(
     if isinstance(indptr, Segments):
         src, offsets = checks.matrix("src", src, indptr.rows, indptr.indptr.device), indptr.indptr
     else:
-        if not isinstance(indptr, Tensor) or indptr.dtype not in (torch.int32, torch.int64):
-            raise InputError("indptr must be a tensor of dtype int32 or int64.")
+        _check_integers("indptr", indptr)
         if indptr.ndim != 1 or indptr.shape[0] == 0:
             raise InputError(f"indptr must have shape [segments + 1], not {list(indptr.shape)}.")
         src = checks.matrix("src", src, device=indptr.device)
-        offsets = torch.ops.tougda.checked_offsets.default(indptr, src.shape[0])
+        offsets = _checked_offsets(indptr, src.shape[0])
     return _SegmentReduce.apply(src, offsets, at)
+
+
+def group_rows(x: Tensor, batch: Tensor, size: int | None = None) -> tuple[Tensor, Segments]:
+    """The rows of `x` with those of each group together, and the groups as segments.
+
+    Args:
+        batch: each row's group, as integers `[rows]` in any order.
+        size: the number of groups. By default, one more than the largest.
+    """
+    _check_integers("batch", batch)
+    if batch.shape != x.shape[:1] or batch.device != x.device:
+        raise InputError(
+            f"batch must have shape [{x.shape[0]}] on {x.device}, "
+            f"not {list(batch.shape)} on {batch.device}."
+        )
+    if size is not None and size < 0:
+        raise InputError(f"size must be a number of graphs, not {size}.")
+    if dispatch.can_run_directly((batch,)):
+        indptr, order = _sort_rows(batch, -1 if size is None else int(size))
+    else:
+        indptr, order = _group_rows(batch, int(batch.max()) + 1 if size is None else size)
+    return x if order is None else x.index_select(0, order), Segments(indptr, x.shape[0])
+
+
+def _check_integers(name: str, index: Tensor) -> None:
+    if not isinstance(index, Tensor) or index.dtype not in (torch.int32, torch.int64):
+        raise InputError(f"{name} must be a tensor of dtype int32 or int64.")
