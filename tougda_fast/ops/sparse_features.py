@@ -1,12 +1,13 @@
 """Sparse input features, multiplied by a layer's weights with the propagation kernel."""
 
+import copy
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..graph import Graph
+from ..graph import Csr, Graph
 from . import checks
 from .adjacency import Adjacency
 from .product import aggregate
@@ -38,6 +39,20 @@ class SparseFeatures:
 
     def __matmul__(self, weight: Tensor) -> Tensor:
         return sparse_product(self, weight)
+
+    def take(self, rows: Tensor, entries: int) -> "SparseFeatures":
+        """The given rows, which hold `entries` values. Knowing that spares a GPU a stall."""
+        indptr, indices, _ = self._graph.csr
+        starts = indptr.index_select(0, rows)
+        sizes = indptr[1:].index_select(0, rows) - starts
+        offsets = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
+        places = (starts - offsets[:-1]).repeat_interleave(sizes, output_size=entries)
+        places += torch.arange(entries, device=rows.device)
+        part = copy.copy(self)
+        part.shape = (len(rows), self.shape[1])
+        part._graph = Graph(Csr(offsets, indices.index_select(0, places), None), self.shape[1])
+        part._values = self._values.index_select(0, places)
+        return part
 
     def adjacency(self, dtype: torch.dtype) -> Adjacency:
         """The matrix in the form that multiplies weights of `dtype`."""
