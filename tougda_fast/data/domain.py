@@ -64,8 +64,9 @@ class Domain:
         origin: str = "",
         notes: Iterable[str] = (),
     ) -> None:
-        given = dict(edge_index=edge_index, x=x, y=y, num_nodes=num_nodes, ptr=ptr, ids=ids)
-        given.update(edge_weight=edge_weight, edge_attr=edge_attr, labelled=labelled, notes=notes)
+        given = {"edge_index": edge_index, "edge_weight": edge_weight, "edge_attr": edge_attr}
+        given.update(x=x, y=y, num_nodes=num_nodes, ptr=ptr, ids=ids)
+        given.update(labelled=labelled, notes=notes)
         try:
             if any(map(is_frame, (edge_index, x, edge_attr))):
                 from tougda_fast.data.formats.frames import unpack_frames
@@ -162,11 +163,13 @@ def _checked(
     weight = weight if rest["edge_weight"] is None else rest["edge_weight"]
     x, edge_attr = _attributes(x, "x"), _attributes(rest["edge_attr"], "edge_attr")
     ptr = None if ptr is None else _read_ptr(ptr)
+    if num_nodes is not None and (num_nodes := to_indices(num_nodes, "num_nodes")).size != 1:
+        raise InputError("num_nodes must be one number.")
     ids = None if ids is None else to_array(ids, "ids")
     y = None if y is None else np.atleast_1d(to_array(y, "y"))
 
     counts = {
-        "num_nodes": None if num_nodes is None else int(to_indices(num_nodes, "num_nodes").item()),
+        "num_nodes": None if num_nodes is None else num_nodes.item(),
         "the adjacency matrix": side,
         "x": None if x is None else len(x),
         "ptr": None if ptr is None else int(ptr[-1]),

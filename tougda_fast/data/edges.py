@@ -11,6 +11,9 @@ from tougda_fast.data.limits import MAX_NODES, check_size
 from tougda_fast.data.text import counted
 from tougda_fast.errors import InputError
 
+_BLOCK = 2**15  # edges at a time, so that temporaries stay in the processor's cache
+_KEY_BITS = 64
+
 
 def read_edge_index(value: Any) -> tuple[Array, Array | None, int | None]:
     """Return int64 [2, E], and the weights and node count if `value` is a sparse adjacency."""
@@ -81,59 +84,71 @@ def tidy_edges(
     A merged edge gets the mean of its weights and the attributes of its first row. The ends must
     be valid positions. Returns the edge arguments of `Domain`, and notes.
     """
-    total = len(senders)
-    proper = senders != receivers
-    loops = total - int(proper.sum())
-    keys = _pack(senders, receivers)
-    if not directed:
-        np.minimum(keys, _pack(receivers, senders), out=keys)
-    keys = keys[proper] if loops else keys
     attributes = attributes if attributes is not None and attributes.num_columns else None
     weight = None if weight is None or (weight == 1).all() else weight
-    carry = weight is not None or attributes is not None
-
-    rows = _sort(keys, np.flatnonzero(proper) if carry else None)
-    fresh = np.ones(len(keys), bool)
-    np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
-    repeats = len(keys) - int(fresh.sum())
+    loops = int(np.count_nonzero(senders == receivers))
     notes = [f"left out {counted(loops, 'self loop')}"] if loops else []
-    if repeats:
-        kind = "repeated" if directed else "repeated or reverse"
-        notes.append(f"merged {counted(repeats, f'{kind} edge')}")
-        keys, starts = keys[fresh], np.flatnonzero(fresh)
-        if weight is not None:
-            sums = np.add.reduceat(weight[rows], starts, dtype=np.float64)
-            means = (sums / np.diff(starts, append=len(fresh))).astype(np.float32)
-            if (means != weight[rows[starts]]).any():
-                notes.append("merged edges that differ in weight have the mean weight")
-            weight = weight.copy()
-            weight[rows[starts]] = means
-        rows = rows[starts] if carry else rows
-    if not directed:
-        keys = np.concatenate([keys, _pack(keys & 0xFFFFFFFF, keys >> 32)])
-        rows = _sort(keys, np.tile(rows, 2) if carry else None)
+    # One buffer holds the sorted keys in its second half, and then the result in their place.
+    total = (len(senders) - loops) * (1 if directed else 2)
+    buffer = np.empty(2 * total, np.uint64)
+    keys, carry = buffer[total:], weight is not None or attributes is not None
+    rows, bits = _sort_into(keys, senders, receivers, directed, carry)
+    fresh = np.ones(total, bool)
+    np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
+    again = np.flatnonzero(~fresh)
+    if len(again):
+        count, kind = (len(again), "") if directed else (len(again) // 2, "or reverse ")
+        notes.append(f"merged {counted(count, f'repeated {kind}edge')}")
+    if attributes is not None:
+        attributes = attributes.take(rows[fresh])
+    if weight is not None:
+        weight = weight[rows]
+        repeated, weight = weight[again], weight[fresh]
+        into = again - np.arange(1, len(again) + 1)  # the merged edge of each repeat
+        if (differences := repeated.astype(np.float64) - weight[into]).any():
+            merged, group, repeats = np.unique(into, return_inverse=True, return_counts=True)
+            weight[merged] += np.bincount(group, differences) / (repeats + 1)
+            notes.append("merged edges that differ in weight have the mean weight")
 
-    ends = np.empty((2, len(keys)), np.int64)
-    np.right_shift(keys, 32, out=ends[0])
-    np.bitwise_and(keys, 0xFFFFFFFF, out=ends[1])
-    return {
-        "edge_index": ends,
-        "edge_weight": None if weight is None else weight[rows],
-        "edge_attr": None if attributes is None else attributes.take(rows),
-    }, notes
+    ends, done = buffer[: 2 * (total - len(again))].reshape(2, -1), 0
+    for part in _blocks(total):
+        block = keys[part][fresh[part]]
+        np.right_shift(block, bits, out=ends[0, done : done + len(block)])
+        np.bitwise_and(block, (1 << bits) - 1, out=ends[1, done : done + len(block)])
+        done += len(block)
+    edge_index = ends.view(np.int64)
+    edge_index = edge_index.copy() if len(again) > total / 4 else edge_index  # frees the buffer
+    return {"edge_index": edge_index, "edge_weight": weight, "edge_attr": attributes}, notes
 
 
-def _pack(high: Array, low: Array) -> Array:
-    keys: Array = np.left_shift(high, 32, dtype=np.int64)
-    keys |= low
-    return keys
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK)]
 
 
-def _sort(keys: Array, rows: Array | None) -> Array:
-    """Sort `keys` in place, and return `rows` in their new order, ties as they came."""
-    if rows is None:
-        keys.sort()
-        return np.empty(0, np.int64)
-    order = np.argsort(keys, kind="stable")
-    keys[:] = keys[order]
-    return rows[order]
+def _sort_into(
+    keys: Array, senders: Array, receivers: Array, directed: bool, carry: bool
+) -> tuple[Array, int]:
+    """Fill `keys` with sorted `sender << bits | receiver`; return their rows if `carry`; `bits`."""
+    bits = int(max(senders.max(initial=0), receivers.max(initial=0))).bit_length()
+    # Sorting values is several times faster than argsort, so rows ride in the low bits if they fit.
+    spare = len(senders).bit_length() if carry else 0
+    spare = spare if 2 * bits + spare <= _KEY_BITS else 0
+    rows, done = np.empty(len(keys) * carry, np.int32 if len(senders) < 2**31 else np.int64), 0
+    for part in _blocks(len(senders)):
+        pair = [senders[part].astype(np.uint64), receivers[part].astype(np.uint64)]
+        row = np.arange(part.start, part.stop, dtype=np.uint64)
+        if not (proper := pair[0] != pair[1]).all():
+            pair, row = [side[proper] for side in pair], row[proper]
+        for high, low in [pair] if directed else [pair, pair[::-1]]:
+            block, place = high << bits | low, slice(done, done + len(row))
+            keys[place] = block << spare | row if spare else block
+            if carry and not spare:
+                rows[place] = row
+            done = place.stop
+    if carry and not spare:
+        rows = rows[np.lexsort((rows, keys))]
+    keys.sort()
+    if spare:
+        np.bitwise_and(keys, (1 << spare) - 1, out=rows, casting="unsafe")
+        keys >>= spare
+    return rows, bits

@@ -18,6 +18,7 @@ _NCI109_ATOMS = {code: code for code in (1, 2, 3, 17, 18, 21, 22)}
 _NCI109_ATOMS |= {code: code - 1 for code in range(5, 15)}
 _NCI109_ATOMS |= {4: 14, 20: 19, 27: 24, 28: 26, 29: 27, 32: 30, 33: 28}
 _UNRESOLVED_ATOMS = 1000
+_SUSPECT_RUN = 10
 
 Legend = dict[tuple[str, int], dict[int, str]]
 
@@ -40,6 +41,7 @@ def read_tu(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS) -
         )
     if not options.directed:
         _check_reverses(adjacency, senders, receivers, len(graph))
+    _check_last_graphs(adjacency, graph[senders], graph)
     if indicator.name.lower().startswith("nci109_"):
         atoms = {code: _NCI109_ATOMS.get(code, _UNRESOLVED_ATOMS + code) for code in range(100)}
         legend["node", 0] = {code: str(atom) for code, atom in atoms.items()}
@@ -86,6 +88,14 @@ def _check_reverses(file: File, senders: Array, receivers: Array, num_nodes: int
             f"{locate(file, row)}: this edge has no reverse, unlike all before it. The file is "
             "truncated; if the graphs are directed, pass --directed."
         )
+
+
+def _check_last_graphs(file: File, owner: Array, graph: Array) -> None:
+    """Catch a file cut between two graphs: they all have edges, until a long run has none."""
+    reached = int(owner.max(initial=-1)) + 1
+    edgeless = int(graph[-1]) + 1 - reached
+    if edgeless >= _SUSPECT_RUN and reached and np.bincount(owner).all():
+        raise InputError(f"{file} has no edge for the last {edgeless:,} graphs. It is truncated.")
 
 
 def _read_legend(file: File | None) -> Legend:

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+
+from tests.data.samples import contents
+from tougda_fast.data import load_domain
+from tougda_fast.errors import InputError
+
+CSR = {"x_data": [5.0], "x_indices": [1], "x_indptr": [0, 0, 1], "x_shape": [2, 2]}
+
+
+class Tripwire:
+    def __reduce__(self):
+        return pytest.fail, ("a file was unpickled",)
+
+
+def test_an_npz_may_hold_sparse_features(tmp_path):
+    np.savez(tmp_path / "g.npz", edge_index=[[0], [1]], **CSR)
+    assert contents(load_domain(tmp_path / "g.npz"))["x"] == [[0, 0], [0, 5]]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"y": np.array([Tripwire(), 1], object)}, "Object arrays cannot be loaded"),
+        ({**CSR, "x_indices": [99]}, "cannot be read"),
+        ({"num_nodes": 10**12}, "more than the limit"),
+        ({"num_nodes": [2, 2]}, "one number"),
+        ({"edge_weight": [-1]}, "weight -1"),
+    ],
+)
+def test_a_faulty_npz_is_refused(tmp_path, arrays, message):
+    np.savez(tmp_path / "g.npz", edge_index=[[0], [1]], **arrays)
+    with pytest.raises(InputError, match=f"g.npz.*{message}"):
+        load_domain(tmp_path / "g.npz")
+
+
+@pytest.mark.parametrize(
+    ("group", "labels"),
+    [
+        ([[0, 1, 1], [0, 0, 0]], [1, None]),
+        ([3, 4], [3, 4]),
+        (["cat", "horse"], ["cat", "horse"]),
+        (np.array(["cat", ""], object), ["cat", None]),
+    ],
+)
+def test_group_gives_each_node_its_first_label(tmp_path, group, labels):
+    scipy.io.savemat(tmp_path / "g.mat", {"network": np.ones((2, 2)), "group": group})
+    assert contents(load_domain(tmp_path / "g.mat"))["y"] == labels
+
+
+def test_a_mat_file_without_network_lists_what_it_holds(tmp_path):
+    scipy.io.savemat(tmp_path / "g.mat", {"A": sp.eye(2)})
+    with pytest.raises(InputError, match=r"no array named network\. It holds: A"):
+        load_domain(tmp_path / "g.mat")
+
+
+@pytest.mark.parametrize("name", ["g.npz", "g.mat", "g.zip"])
+@pytest.mark.parametrize("data", [b"", b"PK\3\4" + b"junk" * 99])
+def test_an_empty_or_damaged_file_is_refused(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=f"{name} cannot be read"):
+        load_domain(tmp_path / name)

@@ -1,0 +1,63 @@
+"""DataFrames among the arguments of `Domain`, read as the CSV files of the same role are."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tougda_fast.data.arrays import is_frame, to_array
+from tougda_fast.data.formats.joining import Keys, end_columns, read_edges, roles
+from tougda_fast.data.formats.table import Table
+from tougda_fast.data.options import DEFAULT_OPTIONS
+from tougda_fast.errors import InputError
+
+
+def unpack_frames(given: dict[str, Any]) -> dict[str, Any]:
+    """The same arguments, with arrays and `Attributes` in place of DataFrames."""
+    given = {**given, "notes": list(given["notes"])}
+    if is_frame(given["x"]):
+        _unpack_nodes(given)
+    if is_frame(given["edge_attr"]):
+        table = Table.of(given["edge_attr"], "edge_attr", DEFAULT_OPTIONS)
+        given["edge_attr"], notes = table.attributes([], "edge")
+        given["notes"] += notes
+    if is_frame(given["edge_index"]):
+        _unpack_edges(given)
+    return given
+
+
+def _unpack_nodes(given: dict[str, Any]) -> None:
+    index = given["x"].index
+    nodes = Table.of(given["x"], "x", DEFAULT_OPTIONS)
+    given["x"], notes = nodes.attributes(roles(nodes), "node")
+    given["notes"] += notes
+    if given["ptr"] is not None:
+        return
+    if given["ids"] is None and "id" in nodes:
+        given["ids"] = nodes.keys("id")
+        nodes.refuse_repeats(given["ids"], "id")
+    elif given["ids"] is None:
+        given["ids"] = index.to_numpy()
+    if given["y"] is None:
+        labels = nodes.labels()
+        given.update(labels, notes=given["notes"] + labels["notes"])
+
+
+def _unpack_edges(given: dict[str, Any]) -> None:
+    if given["edge_weight"] is not None or given["edge_attr"] is not None:
+        raise InputError("put weights and attributes in columns of the DataFrame of edges.")
+    edges = Table.of(given["edge_index"], "edges", DEFAULT_OPTIONS)
+    columns = end_columns(edges)
+    if given["ids"] is not None and given["ptr"] is None:
+        ids = to_array(given["ids"], "ids")
+        if ids.ndim != 1 or not len(ids) or not pd.Index(ids).is_unique:
+            raise InputError("ids must hold one distinct value for each node.")
+        ends = [Keys(ids, "the nodes").locate(edges, column) for column in columns]
+    elif all(edges.frame[column].dtype.kind in "iu" for column in columns):
+        ends = [edges.frame[column].to_numpy(np.int64) for column in columns]
+        for column, end in zip(columns, ends, strict=True):
+            edges.refuse((end < 0) | (end >= 2**31), column, "is not a position. Pass ids=.")
+    else:
+        raise InputError("the edges name their nodes, so pass ids=, or x as a DataFrame with ids.")
+    links = read_edges(edges, ends, *columns, directed=False)
+    given.update(links, notes=given["notes"] + links["notes"])

@@ -1,0 +1,68 @@
+"""networkx graphs, read through the tables that their attributes make."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tougda_fast.data.arrays import offsets, to_array
+from tougda_fast.data.domain import Domain
+from tougda_fast.data.formats.joining import read_edges, roles
+from tougda_fast.data.formats.table import Table
+from tougda_fast.data.options import ReadOptions
+from tougda_fast.errors import InputError
+
+
+def read_networkx(graphs: Sequence[Any], is_set: bool, options: ReadOptions) -> Domain:
+    """The class is the attribute `label` or `y`: of each node, or for a set, of each graph."""
+    ptr = offsets([len(graph) for graph in graphs])
+    if not np.diff(ptr).all():
+        raise InputError(f"networkx graph {np.diff(ptr).argmin()} has no nodes.")
+    ends, edge_rows = [], []
+    for graph, start in zip(graphs, ptr.tolist(), strict=False):
+        position = {node: start + i for i, node in enumerate(graph)}
+        for sender, receiver, values in graph.edges(data=True):
+            ends.append((position[sender], position[receiver]))
+            edge_rows.append({"weight": 1, **values})  # networkx's own default
+    edges = _table(edge_rows, "networkx edges", options)
+    directed = options.directed or all(graph.is_directed() for graph in graphs)
+    links = read_edges(edges, list(np.array(ends, np.int64).reshape(-1, 2).T), directed=directed)
+
+    node_rows = [values for graph in graphs for values in graph.nodes.values()]
+    if is_set:
+        nodes = _table(node_rows, "networkx nodes", options)
+        samples = _table(_classes(g.graph for g in graphs), "networkx graphs", options)
+        taken, ids = ["id"], None  # A node's label, such as an atom's element, is a feature here.
+    else:
+        nodes = samples = _table(_classes(node_rows), "networkx nodes", options)
+        taken, ids = roles(nodes), np.fromiter(graphs[0], object, len(graphs[0]))
+    x, notes = nodes.attributes(taken, "node")
+    labels = samples.labels()
+    given = {**links, **labels, "notes": notes + links["notes"] + labels["notes"]}
+    return Domain(**given, x=x, ptr=ptr if is_set else None, ids=ids, name="networkx graph")
+
+
+def _classes(rows: Iterable[Mapping[Any, Any]]) -> list[Mapping[Any, Any]]:
+    """`y` is PyG's name for the class."""
+    return [
+        {"label" if key == "y" and _y_is_class(row) else key: value for key, value in row.items()}
+        for row in rows
+    ]
+
+
+def _y_is_class(row: Mapping[Any, Any]) -> bool:
+    return "label" not in row and not isinstance(row["y"], float)  # A float is a coordinate.
+
+
+def _table(rows: Sequence[Mapping[Any, Any]], name: str, options: ReadOptions) -> Table:
+    """One column for each attribute, or for each element of one that is a vector."""
+
+    def cells(key: Any, value: Any) -> Iterable[tuple[Any, Any]]:
+        if not isinstance(value, list | tuple) and not hasattr(value, "shape"):
+            return [(key, value)]
+        items = to_array(value, f"{name}: {key}").ravel().tolist()
+        return [(key if len(items) == 1 else f"{key}{i}", item) for i, item in enumerate(items)]
+
+    flat = [dict(cell for item in row.items() for cell in cells(*item)) for row in rows]
+    return Table.of(pd.DataFrame(flat, index=range(len(flat))), name, options)
