@@ -28,6 +28,7 @@ SMALL = {
     "parallel edges and loops": (random_edges(6, 70), 6),
     "directed path": (torch.stack([torch.arange(10), torch.arange(1, 11)]), 11),
     "star": (star(45), 46),
+    "small hubs": (hubs(10, 135), 10),  # split by the GPU kernels, whose chunks are shorter
 }
 LARGE = {"hubs": (hubs(), 60), "many tasks": (random_edges(900, 7000), 900)}
 GRAPHS = SMALL | LARGE

@@ -1,24 +1,29 @@
 import pytest
 import torch
 
-from tougda_fast.backends.choice import backend_for
+from tests.backends.runners import RUNNERS, runner_params
+from tougda_fast.backends import choice
 from tougda_fast.ops import backend_name, use_backend
 
 
 def instruction_sets():
     if backend_name() != "cpu":
         return []
-    return backend_for(torch.device("cpu")).extension.instruction_sets()
+    return choice.backend_for(torch.device("cpu")).extension.instruction_sets()
 
 
-@pytest.fixture(params=["reference", *instruction_sets()])
-def backend(request):
-    """Runs a test on the reference, and on the C++ kernels in each instruction set."""
-    if request.param == "reference":
-        with use_backend("reference"):
+@pytest.fixture(params=["reference", *instruction_sets(), *runner_params(slow=RUNNERS)])
+def backend(request, monkeypatch):
+    """Runs a test on the reference, the C++ kernels in each instruction set and the GPU kernels."""
+    if request.param in RUNNERS:
+        runner = RUNNERS[request.param]()
+        monkeypatch.setitem(choice._BACKENDS, request.param, ("cpu", lambda: runner))
+    if request.param in choice._BACKENDS:
+        with use_backend(request.param):
+            assert backend_name() == request.param
             yield request.param
         return
-    extension = backend_for(torch.device("cpu")).extension
+    extension = choice.backend_for(torch.device("cpu")).extension
     before = extension.instruction_set()
     extension.use_instruction_set(request.param)
     yield request.param

@@ -52,6 +52,8 @@ def test_every_width_matches(backend, width, dtype):
 
 @pytest.mark.slow
 def test_all_widths_up_to_513_match(backend):
+    if backend.startswith("triton"):
+        pytest.skip("every width is a kernel of its own to compile or interpret")
     for width in range(1, 514):
         check_against_equation_3(random_edges(12, 40), 12, width, "hard")
 

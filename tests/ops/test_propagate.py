@@ -17,12 +17,13 @@ from tougda_fast.ops.adjacency import draw_seed
 def test_every_normalisation_matches_the_dense_matrix(backend, name, norm, self_loops, weighted):
     edge_index, nodes = GRAPHS[name]
     graph, ones = Graph.from_edge_index(edge_index, nodes), torch.ones(edge_index.shape[1]).double()
+    lightest = 3 if name == "only loops" else 0.1  # there, terms in 1 / weight must cancel to 0
     assert_matches(
         lambda h, weight=None: propagate(h, graph, weight, norm, self_loops),
         lambda h, weight=ones: (
             ungated_matrix(edge_index, weight, (nodes, nodes), norm, self_loops) @ h
         ),
-        [torch.randn(nodes, 19), torch.rand(len(ones)) + 0.1][: 1 + weighted],
+        [torch.randn(nodes, 19), torch.rand(len(ones)) + lightest][: 1 + weighted],
         torch.float64 if name == "hubs" else torch.float32,  # 9,000 equal terms round one way
     )
 
@@ -60,7 +61,8 @@ def test_steps_repeat_the_product(backend, steps, teleport):
 @pytest.mark.parametrize("dropout", [0, 0.4, 1])
 @pytest.mark.parametrize("relu", [True, False])
 @pytest.mark.parametrize(
-    ("name", "width"), [("star", 3), ("star", 7), ("hubs", 77), ("many tasks", 21)]
+    ("name", "width"),
+    [("star", 3), ("star", 7), ("small hubs", 24), ("hubs", 77), ("many tasks", 21)],
 )
 def test_the_fused_epilogue_equals_its_steps(backend, name, width, relu, dropout):
     edge_index, nodes = GRAPHS[name]

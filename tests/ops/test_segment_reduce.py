@@ -8,6 +8,7 @@ REDUCTIONS = ["sum", "mean", "max", "min"]
 SIZES = {
     "empty segments": [0, 3, 0, 0, 9, 1, 17, 0],
     "one row each": [1] * 300,
+    "ends on and beside chunk boundaries": [64, 65, 0, 127, 129],
     "a huge one": [2, 14_000, 0, 5],
     "nothing": [0, 0],
 }
@@ -41,15 +42,15 @@ def test_every_width_and_precision_matches(backend, width, dtype):
     check(torch.randn(30, width), offsets(SIZES["empty segments"]), REDUCTIONS, dtype)
 
 
-@pytest.mark.parametrize("rows", [3, 20_000])
+@pytest.mark.parametrize("rows", [3, 200, 20_000])
 @pytest.mark.parametrize("reduce", REDUCTIONS)
 def test_nan_spreads_to_its_own_segment_and_column_only(backend, reduce, rows):
     src = torch.randn(rows + 2, 9)
-    src[1, 4] = torch.nan
+    src[rows - 2, 4] = torch.nan
     out = segment_reduce(src.requires_grad_(), offsets([rows, 2]), reduce)
     assert out.isnan().nonzero().tolist() == [[0, 4]]
     (grad,) = torch.autograd.grad(out.sum(), src)
-    assert grad[1, 4].item() == pytest.approx(1 / rows if reduce == "mean" else 1)
+    assert grad[rows - 2, 4].item() == pytest.approx(1 / rows if reduce == "mean" else 1)
     assert grad.isfinite().all()
 
 

@@ -1,7 +1,8 @@
-"""Which back end serves a device."""
+"""Which device to run on, and which back end serves it."""
 
 import functools
 import importlib
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,49 +12,12 @@ from typing import Any, Literal
 import torch
 
 from ..errors import InputError
-from .native import load_cpu
+from . import cuda, reference
+from .gpu import GpuBackend
+from .native import check_triton_sources, load_cpu
+from .self_check import find_fault
 
 BackendName = Literal["auto", "cpu", "triton", "cuda", "reference"]
-
-# name: (the device type that it serves, its loader), in order of preference.
-# A loader raises ImportError, with the reason, when its back end is not there.
-_BACKENDS: dict[str, tuple[str | None, Callable[[], Any]]] = {
-    "cpu": ("cpu", load_cpu),
-    "reference": (None, lambda: importlib.import_module(".reference", __package__)),
-}
-_requested = "auto"  # not thread-local: autograd may run a backward pass on a thread of its own
-
-
-@functools.cache
-def _load(name: str) -> Any:
-    """The back end, or as text the reason why there is none."""
-    try:
-        return _BACKENDS[name][1]()
-    except ImportError as error:
-        return str(error)
-
-
-def availability() -> dict[str, str | None]:
-    """For each back end, None if it can run and otherwise the reason."""
-    return {name: _load(name) if isinstance(_load(name), str) else None for name in _BACKENDS}
-
-
-@functools.cache
-def _resolve(requested: str, device_type: str) -> str:
-    if requested != "auto":
-        if _BACKENDS[requested][0] not in (None, device_type):
-            raise InputError(f"The {requested} back end cannot run on the {device_type} device.")
-        return requested
-    for name, (serves, _) in _BACKENDS.items():
-        if serves == device_type:
-            if not isinstance(_load(name), str):
-                return name
-            warnings.warn(
-                f"tougda_fast cannot use its {name} kernels ({_load(name)}), so a slower back end "
-                "runs. Install a compiler for them and reinstall; `tougda info` shows the state.",
-                stacklevel=2,
-            )
-    return "reference"
 
 
 def _why_no_gpu() -> str | None:
@@ -78,13 +42,102 @@ def resolve_device(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
+def _interpreting() -> bool:
+    """Whether Triton runs its kernels in Python, which works on any device."""
+    return os.environ.get("TRITON_INTERPRET") == "1"
+
+
+def _load_triton() -> GpuBackend:
+    if not _interpreting() and (reason := _why_no_gpu()):
+        raise ImportError(reason)
+    check_triton_sources()
+    return GpuBackend(importlib.import_module(".triton", __package__))
+
+
+def _load_cuda() -> GpuBackend:
+    no_gpu = _why_no_gpu()
+    try:
+        launchers = cuda.load_launchers()
+    except ImportError as error:
+        raise ImportError(f"{no_gpu}, and {error}" if no_gpu else str(error)) from None
+    if no_gpu:
+        raise ImportError(no_gpu)
+    return GpuBackend(launchers)
+
+
+# name: (the device type that it serves, its loader), in order of preference.
+# A loader raises ImportError, with the reason, when its back end is not there.
+_BACKENDS: dict[str, tuple[str | None, Callable[[], Any]]] = {
+    "cpu": ("cpu", load_cpu),
+    "triton": ("cuda", _load_triton),
+    "cuda": ("cuda", _load_cuda),
+    "reference": (None, lambda: reference),
+}
+_requested = "auto"  # not thread-local: autograd may run a backward pass on a thread of its own
+
+
+@functools.cache
+def _load(name: str) -> Any:
+    """The back end, or as text the reason why there is none."""
+    try:
+        return _BACKENDS[name][1]()
+    except ImportError as error:
+        return str(error)
+
+
+def _why_absent(name: str) -> str | None:
+    return _load(name) if isinstance(_load(name), str) else None
+
+
+@functools.cache
+def _why_unusable(name: str, device: torch.device) -> str | None:
+    if isinstance(_load(name), GpuBackend):
+        return find_fault(_load(name), device)
+    return _why_absent(name)
+
+
+def availability() -> dict[str, str | None]:
+    """For each back end, None if it can run and otherwise the reason.
+
+    Where there is a GPU this runs the self-checks, which takes seconds while Triton compiles.
+    """
+    reasons = {}
+    for name in _BACKENDS:
+        try:
+            reasons[name] = _why_unusable(name, resolve_device("auto"))
+        except RuntimeError as error:  # a stale build
+            reasons[name] = str(error)
+    return reasons
+
+
+@functools.cache
+def _resolve(requested: str, device: torch.device) -> str:
+    if requested == "auto":
+        candidates = [name for name, (serves, _) in _BACKENDS.items() if serves == device.type]
+    elif _BACKENDS[requested][0] in (None, device.type) or (
+        requested == "triton" and _interpreting()
+    ):
+        candidates = [requested]
+    else:
+        raise InputError(f"The {requested} back end cannot run on the {device.type} device.")
+    chosen = next((name for name in candidates if not _why_unusable(name, device)), "reference")
+    if candidates and chosen != candidates[0]:
+        warnings.warn(
+            f"tougda_fast cannot use its {candidates[0]} kernels "
+            f"({_why_unusable(candidates[0], device)}), so the {chosen} back end runs. "
+            "`tougda info` shows the state of each.",
+            stacklevel=2,
+        )
+    return chosen
+
+
 def backend_name(device: torch.device | str = "cpu") -> str:
     """The name of the back end that operators on `device` use now."""
-    return _resolve(_requested, torch.device(device).type)
+    return _resolve(_requested, torch.device(device))
 
 
 def backend_for(device: torch.device) -> Any:
-    return _load(_resolve(_requested, device.type))
+    return _load(_resolve(_requested, device))
 
 
 @contextmanager
@@ -94,8 +147,8 @@ def use_backend(name: str) -> Iterator[None]:
     if name != "auto":
         if name not in _BACKENDS:
             raise InputError(f"There is no back end {name!r}: choose from {', '.join(_BACKENDS)}.")
-        if isinstance(_load(name), str):
-            raise InputError(f"The {name} back end is not available: {_load(name)}.")
+        if reason := _why_absent(name):
+            raise InputError(f"The {name} back end is not available: {reason}.")
     before, _requested = _requested, name
     try:
         yield

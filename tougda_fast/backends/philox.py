@@ -28,7 +28,11 @@ def drop_out(x: Tensor, seed: Tensor, rate: float) -> Tensor:
     """Zero each element with probability `rate`, to the nearest 2^-16, and scale the rest."""
     words = random_words(seed, (x.numel() + 1) // 2)
     numbers = torch.stack([words & 0xFFFF, words >> 16], dim=1).flatten()[: x.numel()]
-    return torch.where(numbers.view_as(x) >= int(rate * 65536 + 0.5), x * dropout_gain(rate), 0)
+    return torch.where(numbers.view_as(x) >= dropout_threshold(rate), x * dropout_gain(rate), 0)
+
+
+def dropout_threshold(rate: float) -> int:
+    return int(rate * 65536 + 0.5)
 
 
 def dropout_gain(rate: float) -> float:
