@@ -1,0 +1,19 @@
+"""GCN (Kipf and Welling, 2017), trained on the source alone: what no adaptation achieves."""
+
+from ..training.stages import three_stages
+from ..training.task import Method
+
+GCN = Method(
+    three_stages,
+    {
+        "features": "given",
+        "gates": False,
+        "latent": 0,
+        "optimizer": "adam",
+        "lr": 0.01,
+        "balance": 0.0,
+        "pretrain": False,
+        "align": False,
+        "meta": False,
+    },
+)

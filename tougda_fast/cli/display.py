@@ -1,0 +1,48 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+from rich.table import Table
+
+
+def _console(stderr: bool) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def say(line: str) -> None:
+    _console(stderr=True).print(line, soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def print_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> None:
+    table = Table(*header or (), show_header=bool(header), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(str, row))
+    for column in table.columns:
+        column.overflow = "fold"
+    _console(stderr=False).print(table)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[Any], None]]:
+    """An observer for `fit` that shows one bar a phase."""
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bars: dict[str, TaskID] = {}
+    with Progress(*columns, console=_console(stderr=True), refresh_per_second=4) as progress:
+
+        def observe(epoch: Any) -> None:
+            phase = epoch.phase
+            if phase.name not in bars:
+                bars[phase.name] = progress.add_task(phase.name, total=phase.epochs)
+            progress.update(bars[phase.name], completed=epoch.in_phase)
+
+        yield observe

@@ -1,0 +1,246 @@
+"""Packs domains into one CSR, and serves them whole or as batches of graphs."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from ..backends import dispatch, kernels
+from ..graph import Csr, Graph
+from ..ops import SparseFeatures
+from ..ops.segments import Segments
+from .arrays import Array, Matrix, offsets
+
+
+class Prepared(NamedTuple):
+    """A domain as numbers that a network can read. It holds no labels."""
+
+    x: Matrix  # float32 [nodes, width]
+    edge_index: Tensor
+    edge_weight: Tensor | None
+    edge_attr: Array | None  # float32 [edges, width]
+    ptr: Tensor | None
+
+    @property
+    def num_samples(self) -> int:
+        return self.x.shape[0] if self.ptr is None else len(self.ptr) - 1
+
+    def digest(self) -> str:
+        """Tells this domain from any other."""
+        x = (self.x.indptr, self.x.indices, self.x.data) if sp.issparse(self.x) else (self.x,)
+        digest = hashlib.sha256()
+        for part in (*x, *self[1:]):
+            digest.update(b"" if part is None else np.ascontiguousarray(part).tobytes())
+        return digest.hexdigest()
+
+
+class Batch(NamedTuple):
+    """What a network is run on. Source samples come before target ones."""
+
+    x: Tensor | SparseFeatures
+    graph: Graph
+    edge_weight: Tensor | None
+    edge_attr: Tensor | None
+    segments: Segments | None  # the nodes of each graph; None for a network
+    num_source: int
+
+
+class Limits(NamedTuple):
+    """The most that a batch takes from one domain. A graph past them gets a batch to itself."""
+
+    graphs: int
+    nodes: int
+    entries: int
+
+
+class Pack:
+    """One or two domains as one graph on a device. Samples are numbered through both."""
+
+    def __init__(self, domains: Sequence[Prepared], device: torch.device) -> None:
+        def joined(parts: list[Any]) -> Tensor:
+            return torch.cat([torch.as_tensor(part) for part in parts]).to(device)
+
+        starts = offsets([domain.x.shape[0] for domain in domains]).tolist()
+        shifted = list(zip(domains, starts, strict=False))
+        edge_index = torch.cat([d.edge_index + start for d, start in shifted], dim=1).to(device)
+        given = Graph.from_edge_index(edge_index, starts[-1])
+        # Per-edge values are put in CSR order once, so that no step has to permute them.
+        order = self.edge_order = given.csr.origin
+        self.graph = Graph(given.csr._replace(origin=None), starts[-1], boundary=starts[1])
+        self.edge_weight = self.edge_attr = None
+        if any(d.edge_weight is not None for d in domains):
+            ones = [
+                torch.ones(d.edge_index.shape[1]) if d.edge_weight is None else d.edge_weight
+                for d in domains
+            ]
+            self.edge_weight = joined(ones)[order]
+        if domains[0].edge_attr is not None:
+            self.edge_attr = joined([d.edge_attr for d in domains])[order]
+
+        self.x: Tensor | SparseFeatures
+        x_offsets = np.zeros(starts[-1] + 1, np.int64)
+        if sp.issparse(domains[0].x):
+            matrix = sp.vstack([d.x for d in domains], format="csr")
+            self.x, x_offsets = SparseFeatures(matrix, device), matrix.indptr
+        else:
+            self.x = joined([d.x for d in domains])
+
+        self.num_source = domains[0].num_samples
+        self.num_samples = sum(d.num_samples for d in domains)
+        ends = [d.ptr[1:] + start for d, start in shifted if d.ptr is not None]
+        self.ptr = joined([[0], *ends]) if ends else None
+        if self.ptr is not None:
+            # [nodes, entries, feature values] of each graph, on the host
+            ptr = self.ptr.numpy(force=True)
+            self._sizes = np.diff(
+                [ptr, self.graph.csr.indptr.numpy(force=True)[ptr], x_offsets[ptr]]
+            )
+
+    def whole(self) -> Batch:
+        segments = None if self.ptr is None else Segments(self.ptr, self.graph.num_nodes)
+        return Batch(
+            self.x, self.graph, self.edge_weight, self.edge_attr, segments, self.num_source
+        )
+
+    def cut(self, chosen: Array) -> Batch:
+        """The graphs with these numbers, source ones first."""
+        assert self.ptr is not None
+        plan = np.zeros((4, len(chosen) + 1), np.int64)
+        np.cumsum(self._sizes[:, chosen], axis=1, out=plan[:3, 1:])
+        plan[3, 1:] = chosen
+        num_nodes, num_entries, num_values = plan[:3, -1].tolist()
+        ptr, entry_ptr, _, numbers = torch.from_numpy(plan).to(self.ptr.device, non_blocking=True)
+        packed: Any = (self.ptr, *self.graph.csr[:2], *self.graph.transposed, entry_ptr)
+        nodes, entries, indptr, indices, *transposed = dispatch.cut_batch(
+            kernels.CutBatch._make((numbers[1:], ptr, *packed, num_nodes, num_entries))
+        )
+        num_source = int(np.count_nonzero(chosen < self.num_source))
+        graph = Graph(
+            Csr(indptr, indices, None), num_nodes, Csr(*transposed), int(plan[0, num_source])
+        )
+        x = (
+            self.x.index_select(0, nodes)
+            if isinstance(self.x, Tensor)
+            else self.x.take(nodes, num_values)
+        )
+        weight, attr = (
+            v if v is None else v.index_select(0, entries)
+            for v in (self.edge_weight, self.edge_attr)
+        )
+        return Batch(x, graph, weight, attr, Segments(ptr, num_nodes), num_source)
+
+    def split(self, order: Array, limits: Limits) -> list[Array]:
+        """Cut a sequence of graphs into runs within the limits, of even length where they allow."""
+        count = -(-len(order) // -(-len(order) // limits.graphs))
+        nodes, entries = (offsets(sizes[order]) for sizes in self._sizes[:2])
+        runs, start = [], 0
+        while start < len(order):
+            room = min(
+                nodes.searchsorted(nodes[start] + limits.nodes, "right"),
+                entries.searchsorted(entries[start] + limits.entries, "right"),
+            )
+            end = max(start + 1, min(start + count, int(room) - 1))
+            runs.append(order[start:end])
+            start = end
+        return runs
+
+    def in_order(self, limits: Limits, first: int = 0) -> Iterator[Batch]:
+        """Every sample from `first` on. A network comes whole."""
+        if self.ptr is None:
+            return iter([self.whole()])
+        return map(self.cut, self.split(np.arange(first, self.num_samples), limits))
+
+
+class Pair:
+    """The samples of one step, as a batch of either domain or of both. Each is made on first use."""
+
+    def __init__(
+        self, source_index: Tensor, target_index: Tensor, *makers: Callable[[], Batch]
+    ) -> None:
+        self.source_index, self.target_index = source_index, target_index  # places in the domains
+        self._makers = makers
+
+    @cached_property
+    def source(self) -> Batch:
+        return self._makers[0]()
+
+    @cached_property
+    def target(self) -> Batch:
+        return self._makers[1]()._replace(num_source=0)
+
+    @cached_property
+    def both(self) -> Batch:
+        return self._makers[2]()
+
+
+class Scheduler(Protocol):
+    """Decides what each step of an epoch sees."""
+
+    repeats: bool  # whether every step sees the same samples
+
+    def epoch(self, number: int) -> Iterator[Pair]: ...
+
+    def target_batches(self) -> Iterator[Batch]:
+        """The whole target, in order."""
+
+
+class FullBatch:
+    """One step an epoch, on both networks whole."""
+
+    repeats = True
+
+    def __init__(self, source: Prepared, target: Prepared, device: torch.device) -> None:
+        def whole(*domains: Prepared) -> Callable[[], Batch]:
+            return lambda: Pack(domains, device).whole()
+
+        places = (torch.arange(d.num_samples, device=device) for d in (source, target))
+        self._pair = Pair(
+            next(places), next(places), whole(source), whole(target), whole(source, target)
+        )
+
+    def epoch(self, number: int) -> Iterator[Pair]:
+        yield self._pair
+
+    def target_batches(self) -> Iterator[Batch]:
+        yield self._pair.target
+
+
+class GraphBatches:
+    """Shuffled batches of two sets. The one that runs out first is reshuffled and goes on."""
+
+    repeats = False
+
+    def __init__(
+        self, source: Prepared, target: Prepared, device: torch.device, limits: Limits, seed: int
+    ) -> None:
+        self._pack, self._limits, self._seed = Pack((source, target), device), limits, seed
+
+    def epoch(self, number: int) -> Iterator[Pair]:
+        pack, random = self._pack, np.random.default_rng([self._seed, number])
+        domains = np.split(np.arange(pack.num_samples), [pack.num_source])
+        runs = [pack.split(random.permutation(graphs), self._limits) for graphs in domains]
+        steps = max(map(len, runs))
+        for graphs, batches in zip(domains, runs, strict=True):
+            while len(batches) < steps:
+                batches += pack.split(random.permutation(graphs), self._limits)
+        return map(self._pair, *runs)
+
+    def _pair(self, source: Array, target: Array) -> Pair:
+        pack, device = self._pack, self._pack.graph.device
+        places = (
+            torch.from_numpy(p).to(device, non_blocking=True)
+            for p in (source, target - pack.num_source)
+        )
+        makers = (
+            partial(pack.cut, chosen)
+            for chosen in (source, target, np.concatenate([source, target]))
+        )
+        return Pair(next(places), next(places), *makers)
+
+    def target_batches(self) -> Iterator[Batch]:
+        return self._pack.in_order(self._limits, self._pack.num_source)

@@ -1,0 +1,217 @@
+"""Feature transforms. Each holds the statistics that it was fitted with, and never updates them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from ..graph import Graph
+from ..ops import SparseFeatures, propagate
+from . import structure
+from .arrays import Array, Matrix, owners
+from .batching import Prepared
+
+_BAG_NORM = 10.0  # puts a bag's main components on the scale of a standard score
+_TAIL = 3.0  # standard scores beyond about this grow logarithmically
+
+TRANSFORMS: dict[str, type["Transform"]] = {}  # by the name under which a saved model lists each
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """Gives a domain new node features. Fields are arrays or numbers, which is how it is saved."""
+
+    def __init_subclass__(cls) -> None:
+        TRANSFORMS[cls.__name__] = cls
+
+    def __call__(self, domain: Prepared) -> Prepared:
+        return domain._replace(x=self.features(domain))
+
+    def features(self, domain: Prepared) -> Matrix:
+        raise NotImplementedError
+
+
+def dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sp.issparse(matrix) else matrix
+
+
+def as_operand(matrix: Matrix) -> Any:
+    """The matrix in a form that can multiply a tensor."""
+    return SparseFeatures(matrix) if sp.issparse(matrix) else torch.from_numpy(matrix)
+
+
+def graph_of(domain: Prepared) -> Graph:
+    return Graph.from_edge_index(domain.edge_index, domain.x.shape[0])
+
+
+def tf_idf(counts: Matrix, idf: Array, norm: float) -> Matrix:
+    """Damped counts times their columns' rarity, with each row scaled to a length of `norm`."""
+    rows = sp.csr_array(counts, dtype=np.float32, copy=True)
+    rows.data = np.sign(rows.data) * np.log1p(abs(rows.data)) * idf[rows.indices]
+    row = owners(rows.indptr)
+    lengths = np.sqrt(np.bincount(row, rows.data**2, rows.shape[0]))
+    rows.data *= norm / np.maximum(lengths, 1e-12)[row]
+    return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Transform):
+    """TF-IDF for the columns that form a bag of words; standard scores for the others."""
+
+    in_bag: Array  # bool [columns]
+    idf: Array
+    centre: Array
+    spread: Array
+
+    def features(self, domain: Prepared) -> Matrix:
+        return self.scale(domain.x)
+
+    def scale(self, x: Matrix) -> Matrix:
+        scores = (dense(x[:, ~self.in_bag]) - self.centre) / self.spread
+        scores = (_TAIL * np.arcsinh(scores / _TAIL)).astype(np.float32, order="C")
+        if not self.in_bag.any():
+            return scores
+        bag = tf_idf(sp.csr_array(x)[:, self.in_bag], self.idf, _BAG_NORM)
+        return sp.hstack([bag, sp.csr_array(scores)], format="csr")
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeScaling(Scaling):
+    """The same for edge attributes."""
+
+    def __call__(self, domain: Prepared) -> Prepared:
+        return domain._replace(edge_attr=self.scale(domain.edge_attr))
+
+
+@dataclass(frozen=True, eq=False)
+class WeightScaling(Transform):
+    """Puts edge weights on the scale of a self loop, whatever their unit."""
+
+    mean: float
+
+    def __call__(self, domain: Prepared) -> Prepared:
+        weight = domain.edge_weight
+        return domain._replace(edge_weight=None if weight is None else weight / self.mean)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection(Transform):
+    """Coordinates in a narrower basis."""
+
+    basis: Array  # [columns, width]
+
+    def features(self, domain: Prepared) -> Matrix:
+        return (as_operand(domain.x) @ torch.from_numpy(self.basis)).numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Centring(Transform):
+    """Removes a domain's offset."""
+
+    offset: Array
+
+    def features(self, domain: Prepared) -> Matrix:
+        return domain.x - self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothing(Transform):
+    """Personalised PageRank. Rows far from the usual `length` are drawn towards it."""
+
+    steps: int
+    teleport: float
+    length: float = 0.0
+
+    def features(self, domain: Prepared) -> Matrix:
+        x, graph = torch.from_numpy(domain.x), graph_of(domain)
+        x = propagate(x, graph, domain.edge_weight, steps=self.steps, teleport=self.teleport)
+        if self.length:
+            x /= (x.square().mean(1, keepdim=True) + (0.3 * self.length) ** 2).sqrt()
+        return x.numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours(Transform):
+    """Each node's features beside the mean of its neighbours'."""
+
+    def features(self, domain: Prepared) -> Matrix:
+        x = torch.from_numpy(domain.x)
+        mean = propagate(x, graph_of(domain), domain.edge_weight, norm="mean", self_loops=False)
+        return torch.cat([x, mean], dim=1).numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class OneHotDegree(Transform):
+    """The customary features of a graph that has none. The last column takes all larger degrees."""
+
+    width: int
+
+    def features(self, domain: Prepared) -> Matrix:
+        count = domain.x.shape[0]
+        column = structure.degrees(domain.edge_index, count).clip(max=self.width - 1)
+        return sp.csr_array(
+            (np.ones(count, np.float32), column, np.arange(count + 1)), (count, self.width)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class CentralityRanks(Transform):
+    """Where a node's centralities rank in its domain, which holds across networks of any size."""
+
+    quantiles: Array  # [centralities, knots]
+
+    def features(self, domain: Prepared) -> Matrix:
+        values = structure.centralities(domain.edge_index, domain.x.shape[0])
+        ranks = [
+            knots.searchsorted(column, "left") + knots.searchsorted(column, "right")
+            for knots, column in zip(self.quantiles, values.T, strict=True)
+        ]
+        uniform = np.stack(ranks, axis=1) / self.quantiles.shape[1] - 1
+        return (3**0.5 * uniform).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Subtrees(Scaling):
+    """Names each node's surroundings, weighted so that a graph's nodes average to its TF-IDF.
+
+    Continuous columns take no part in the names. They follow them, scaled as in `Scaling`.
+    """
+
+    discrete: Array  # bool [columns]
+    discrete_edges: Array
+    depth: int
+    vocabulary: Array  # sorted hashes, as int64
+    rarity: Array  # their inverse frequency among graphs
+
+    def colours(self, domain: Prepared) -> Array:
+        """int64 `[nodes, depth + 1]`."""
+        attr = (
+            np.zeros((domain.edge_index.shape[1], 0))
+            if domain.edge_attr is None
+            else domain.edge_attr
+        )
+        first = (
+            structure.row_colours(domain.x[:, self.discrete]),
+            structure.row_colours(attr[:, self.discrete_edges]),
+        )
+        return np.stack(
+            list(structure.subtree_colours(*first, domain.edge_index, self.depth)), 1
+        ).view(np.int64)
+
+    def features(self, domain: Prepared) -> Matrix:
+        assert domain.ptr is not None
+        colours, ptr, width = self.colours(domain), domain.ptr.numpy(), len(self.vocabulary)
+        word = self.vocabulary.searchsorted(colours).clip(max=width - 1)
+        node, level = np.nonzero(self.vocabulary[word] == colours)
+        word, graph = word[node, level], owners(ptr)[node]
+        _, cell, count = np.unique(graph * width + word, return_inverse=True, return_counts=True)
+        counts = sp.csr_array(
+            (np.ones(len(word), np.float32), (graph, word)), (len(ptr) - 1, width)
+        )
+        share = (tf_idf(counts, self.rarity, 1.0).data / count)[cell] * np.diff(ptr)[graph]
+        named = sp.csr_array((share.astype(np.float32), (node, word)), (len(colours), width))
+        return sp.hstack(
+            [named, sp.csr_array(self.scale(domain.x[:, ~self.discrete]))], format="csr"
+        )

@@ -1,0 +1,302 @@
+"""Fit, predict, save and load."""
+
+import difflib
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .backends.choice import backend_name, resolve_device, use_backend
+from .baselines import METHODS
+from .data import Domain, as_domain
+from .data.arrays import Array, is_instance
+from .data.batching import FullBatch, GraphBatches, Limits, Pack, Prepared, Scheduler
+from .data.preparation import Preparation
+from .data.transforms import dense
+from .errors import InputError
+from .nn.encoder import GIBEncoder
+from .ops.checks import check_choice
+from .ops.segments import layout
+from .training import recipes
+from .training.checkpoint import Checkpoint
+from .training.loop import Epoch, train
+from .training.model import Model, load_model, new_network, save_model
+from .training.network import Network, Shape
+from .training.pipeline import Pipeline
+from .training.settings import Settings
+from .training.task import Task
+from .training.user_encoder import EncoderSource
+
+
+class TOUGDA:
+    """Learns from a labelled source, and predicts the labels of a target that differs.
+
+    Data may be a `Domain`, a benchmark's name, a path, PyG `Data` or networkx graphs. One graph has
+    its nodes classified; a list or data set has its graphs classified.
+
+    Args:
+        recipe: "auto" chooses its settings from the data; "paper" has the paper's.
+        seed: decides every random draw of a fit. The caller's generators are left as they were.
+        method: "tougda", or a baseline such as "gcn", which has its own settings and no recipe.
+        device: "auto", "cpu", "cuda" or "cuda:<number>".
+        backend: "auto", "cpu", "triton", "cuda" or "reference".
+        encoder: in place of the gated encoder, a module called as `encoder(x, edge_index)`, which
+            is copied and gets the features as given; or a function from the width of the prepared
+            features to such a module.
+        cuda_graph: on a GPU, capture and replay the full-batch step.
+        settings: any field of `Settings`, in place of the recipe's value.
+
+    Attributes:
+        history_: after `fit`, each epoch's `phase` and mean `losses`.
+        backend_: after `fit`, the name of the back end that ran.
+    """
+
+    def __init__(
+        self,
+        recipe: str = "auto",
+        seed: int = 0,
+        *,
+        method: str = "tougda",
+        device: str = "auto",
+        backend: str = "auto",
+        encoder: EncoderSource | None = None,
+        cuda_graph: bool = False,
+        **settings: Any,
+    ) -> None:
+        check_choice("recipe", recipe, recipes.RECIPES)
+        check_choice("method", method, METHODS)
+        if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+            raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+        known = [declared.name for declared in fields(Settings)]
+        for name in settings.keys() - known:
+            hints = "".join(
+                f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, 1)
+            )
+            raise InputError(f"There is no setting {name!r}.{hints}")
+        checked = Settings(**settings)
+        layout(checked.readout.split("+"))
+        self.recipe, self.seed, self.method = recipe, int(seed), method
+        self.changes = {name: getattr(checked, name) for name in settings}
+        self.device, self.backend = resolve_device(str(device)), backend
+        self.encoder, self.cuda_graph = encoder, cuda_graph
+        self._model: Model | None = None
+
+    def fit(
+        self,
+        source: Any,
+        target: Any,
+        *,
+        observer: Callable[[Epoch], None] | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint_seconds: float = 10.0,
+    ) -> "TOUGDA":
+        """Train on the source's labels and on the target without its own.
+
+        Args:
+            observer: called after each epoch. It may predict with this model, and cannot affect it.
+            checkpoint: a file that is written every `checkpoint_seconds`, and resumed if it exists.
+        """
+        target = as_domain(target).without_labels()
+        source = as_domain(source)
+        before = self._model
+        try:
+            with use_backend(self.backend), self._own_generators():
+                self.backend_ = backend_name(self.device)
+                self._fit(
+                    source, target, observer, checkpoint and Path(checkpoint), checkpoint_seconds
+                )
+        except BaseException:
+            self._model = before  # never a half-trained one
+            raise
+        return self
+
+    def _fit(
+        self,
+        source: Domain,
+        target: Domain,
+        observer: Callable[[Epoch], None] | None,
+        path: Any,
+        seconds: float,
+    ) -> None:
+        method = METHODS[self.method]
+        recipe = self.recipe if method.settings is None else "paper"
+        as_given = {"features": "given"} if isinstance(self.encoder, torch.nn.Module) else {}
+        changes = (method.settings or {}) | as_given | self.changes
+        classes, labels = _class_numbers(source)
+        pipeline = Pipeline.coding(
+            source, target, Settings(**recipes.RECIPES[recipe] | changes).edge_features
+        )
+        pair = Preparation(pipeline(source), pipeline(target), labels)
+        settings = recipes.prepare(pair, recipe, changes)
+        pipeline = replace(pipeline, chain=pair.chain)
+        task = self._task(pair, settings, len(classes))
+        plan = method.plan(task)
+
+        arguments = {
+            "recipe": self.recipe,
+            "seed": self.seed,
+            "method": self.method,
+            **self.changes,
+        }
+        saver, self.history_ = None, list[dict[str, Any]]()
+        if path:
+            run = (
+                self.method,
+                self.seed,
+                self.device.type,
+                settings,
+                pair.source.digest(),
+                pair.target.digest(),
+            )
+            identity = hashlib.sha256(repr(run).encode() + labels.numpy().tobytes()).hexdigest()
+            saver = Checkpoint(path, identity, plan, seconds)
+            self.history_ = saver.restore()
+        model = Model(pipeline, plan.phases[-1].network, task.shape, settings, classes, arguments)
+        for epoch in train(
+            plan, task.scheduler, len(self.history_), self.cuda_graph and self.device.type == "cuda"
+        ):
+            self.history_.append({"phase": epoch.phase.name, "losses": epoch.losses})
+            if saver:
+                saver.save_if_due(self.history_)
+            if observer:
+                self._model = replace(model, network=epoch.phase.network)
+                with self._own_generators():
+                    observer(epoch)
+        model.network.zero_grad()
+        self._model = model
+
+    def _task(self, pair: Preparation, settings: Settings, classes: int) -> Task:
+        source, target = self._readable(pair.source), self._readable(pair.target)
+        edge_features = 0 if source.edge_attr is None else source.edge_attr.shape[1]
+        shape = Shape(source.x.shape[1], edge_features, classes, source.ptr is not None)
+        scheduler: Scheduler = (
+            GraphBatches(source, target, self.device, _limits(settings), self.seed)
+            if shape.whole_graphs
+            else FullBatch(source, target, self.device)
+        )
+
+        def network() -> Network:
+            return new_network(shape, settings, self.encoder).to(self.device)
+
+        return Task(
+            settings, shape, scheduler, network, pair.labels.to(self.device), target.num_samples
+        )
+
+    def predict(self, data: Any) -> Array:
+        """One of the source's own label values for each node, or for each graph, in order."""
+        return self.classes_[self.predict_proba(data).argmax(axis=1)]
+
+    def predict_proba(self, data: Any) -> Array:
+        """`[samples, classes]`, with columns in the order of `classes_`."""
+        return self._infer(data, "logits").softmax(1).numpy()
+
+    def embed(self, data: Any) -> Array:
+        """`[samples, width]`: what the classifier's last, linear layer sees."""
+        return self._infer(data, "embedding").numpy()
+
+    def keep_probability(self, data: Any) -> Array:
+        """`[layers, edges]`: the chance that each gate keeps each edge of `data`, in its order."""
+        encoder = self._fitted.network.encoder
+        if not isinstance(encoder, GIBEncoder):
+            raise InputError("Only the built-in encoder can report its gates.")
+        with use_backend(self.backend), torch.no_grad():
+            pack = self._pack(data)
+            was_training = encoder.training
+            alphas = encoder.eval().keep_probability(*pack.whole()[:4])
+            encoder.train(was_training)
+        return torch.empty_like(alphas).index_copy_(1, pack.edge_order, alphas).cpu().numpy()
+
+    @property
+    def classes_(self) -> Array:
+        """The source's label values, sorted."""
+        return self._fitted.classes
+
+    @property
+    def settings_(self) -> Settings:
+        """Every setting, as the fit used it."""
+        return self._fitted.settings
+
+    @property
+    def network_(self) -> Network:
+        """The trained module. A user's encoder is `network_.encoder.module`."""
+        return self._fitted.network
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model. If that fails, a model already in the folder stays whole."""
+        save_model(self._fitted, Path(folder))
+
+    @classmethod
+    def load(
+        cls,
+        folder: str | os.PathLike[str],
+        *,
+        device: str = "auto",
+        backend: str = "auto",
+        encoder: EncoderSource | None = None,
+    ) -> "TOUGDA":
+        """Open a saved model. One fitted with a user's `encoder` needs it again, to hold the weights."""
+        model = load_model(Path(folder), encoder)
+        estimator = cls(**model.arguments, device=device, backend=backend, encoder=encoder)
+        model.network.to(estimator.device)
+        estimator._model = model
+        return estimator
+
+    @property
+    def _fitted(self) -> Model:
+        if self._model is None:
+            raise InputError("This model has not been fitted: call fit(source, target) first.")
+        return self._model
+
+    def _readable(self, prepared: Prepared) -> Prepared:
+        """A user's encoder takes dense features."""
+        return prepared if self.encoder is None else prepared._replace(x=dense(prepared.x))
+
+    def _pack(self, data: Any) -> Pack:
+        pipeline = self._fitted.pipeline
+        if (
+            pipeline.whole_graphs
+            and is_instance(data, "torch_geometric.data", "Data")
+            and not hasattr(data, "ptr")
+        ):
+            data = [data]
+        return Pack([self._readable(pipeline(as_domain(data)))], self.device)
+
+    def _infer(self, data: Any, field: str) -> Tensor:
+        with use_backend(self.backend):
+            batches = self._pack(data).in_order(_limits(self.settings_))
+            return self.network_.infer(batches, field).cpu()
+
+    @contextmanager
+    def _own_generators(self) -> Iterator[None]:
+        gpus = [self.device] if self.device.type == "cuda" else []
+        with torch.random.fork_rng(devices=gpus), torch.enable_grad():
+            torch.default_generator.manual_seed(self.seed)
+            for gpu in gpus:
+                torch.cuda.default_generators[gpu.index].manual_seed(self.seed)
+            yield
+
+
+def _limits(settings: Settings) -> Limits:
+    return Limits(settings.batch_size, settings.batch_nodes, settings.batch_entries)
+
+
+def _class_numbers(source: Domain) -> tuple[Array, Tensor]:
+    """The source's classes, and each sample's place among them, or -1."""
+    if source.y is None:
+        raise InputError(f"The source, {source.name}, has no labels.")
+    classes, numbers = np.unique(source.y[source.labelled], return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(
+            f"The source, {source.name}, has only one class, {classes[0]}. It needs two or more."
+        )
+    labels = np.full(source.num_samples, -1)
+    labels[source.labelled] = numbers
+    return classes, torch.from_numpy(labels)

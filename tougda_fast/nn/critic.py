@@ -1,0 +1,26 @@
+"""The discriminator D of Eq. 7."""
+
+import torch
+from torch import Tensor
+
+from .. import ops
+
+
+class Critic(torch.nn.Module):
+    """D(z) = bound * tanh(MLP(z) / bound): one score a sample.
+
+    Unbounded, the Donsker-Varadhan objective runs away wherever the domains do not overlap.
+    """
+
+    def __init__(self, in_channels: int, hidden_channels: int = 32, bound: float = 4.0) -> None:
+        super().__init__()
+        self.hidden = torch.nn.Linear(in_channels, hidden_channels)
+        self.score = torch.nn.Linear(hidden_channels, 1)
+        self.bound = bound
+
+    def forward(self, z: Tensor) -> Tensor:
+        """`[samples]`, in float32 at least."""
+        score = self.score(ops.activate(self.hidden(z), relu=True)).squeeze(1)
+        return self.bound * torch.tanh(
+            score.to(torch.promote_types(score.dtype, torch.float32)) / self.bound
+        )

@@ -1,0 +1,107 @@
+"""The gated encoder F of the method."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import ops
+from ..errors import InputError
+from ..ops import SparseFeatures
+from .connectivity import as_graph
+from .gib import GIBConv
+
+
+class GIBEncoder(torch.nn.Module):
+    """Z = ReLU(GIBConv(Z)), `num_layers` times, with dropout between layers (Eq. 3).
+
+    Args:
+        out_channels: the last layer's width, if it is not `hidden_channels`.
+        input_layer: start with a layer that sees each node alone.
+        conv: passed to every `GIBConv`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        num_layers: int = 2,
+        out_channels: int | None = None,
+        dropout: float = 0.0,
+        *,
+        input_layer: bool = False,
+        **conv: Any,
+    ) -> None:
+        super().__init__()
+        if num_layers < 1:
+            raise InputError(f"num_layers must be at least 1, not {num_layers}.")
+        self.in_channels, self.out_channels = in_channels, out_channels or hidden_channels
+        self.dropout = dropout
+        self.weight = (
+            torch.nn.Parameter(torch.empty(in_channels, hidden_channels)) if input_layer else None
+        )
+        self.bias = torch.nn.Parameter(torch.empty(hidden_channels)) if input_layer else None
+        widths = [
+            hidden_channels if input_layer else in_channels,
+            *[hidden_channels] * (num_layers - 1),
+        ]
+        self.convs: Any = torch.nn.ModuleList(
+            [
+                GIBConv(width, hidden_channels, relu=True, dropout=dropout, **conv)
+                for width in widths[:-1]
+            ]
+            + [GIBConv(widths[-1], self.out_channels, relu=True, **conv)]
+        )
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        if self.weight is not None and self.bias is not None:
+            torch.nn.init.xavier_uniform_(self.weight)
+            torch.nn.init.zeros_(self.bias)
+        for conv in self.convs:
+            conv.reset_parameters()
+
+    def forward(
+        self,
+        x: Tensor | SparseFeatures,
+        edge_index: Any,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
+        *,
+        return_kl: bool = False,
+    ) -> Any:
+        """`[nodes, out_channels]`. With `return_kl`, `(out, kl summed over the layers)`."""
+        graph, edge_weight = as_graph(edge_index, x.shape[0], x.shape[0], edge_weight)
+        x, terms = self._embed(x), []
+        for conv in self.convs:
+            x = conv(x, graph, edge_weight, edge_attr, return_kl=return_kl)
+            if return_kl:
+                x, kl = x
+                terms.append(kl)
+        return (x, torch.stack(terms).sum()) if return_kl else x
+
+    def keep_probability(
+        self,
+        x: Tensor | SparseFeatures,
+        edge_index: Any,
+        edge_weight: Tensor | None = None,
+        edge_attr: Tensor | None = None,
+    ) -> Tensor:
+        """`[layers, edges]`: each layer's alpha for each edge, in the caller's order."""
+        x, alphas = self._embed(x), []
+        for conv in self.convs:
+            alphas.append(conv.keep_probability(x, edge_index, edge_attr))
+            x, _ = conv(x, edge_index, edge_weight, edge_attr, return_kl=True)
+        return torch.stack(alphas)
+
+    def _embed(self, x: Tensor | SparseFeatures) -> Any:
+        if self.weight is None:
+            return x
+        epilogue: Any = {
+            "bias": self.bias,
+            "relu": True,
+            "dropout": self.dropout if self.training else 0.0,
+        }
+        if isinstance(x, SparseFeatures):
+            return ops.sparse_product(x, self.weight, **epilogue)
+        return ops.activate(x @ self.weight, **epilogue)

@@ -1,0 +1,59 @@
+"""Stage 2's adversarial term (Eq. 7)."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..nn.critic import Critic
+
+
+def donsker_varadhan(source_scores: Tensor, target_scores: Tensor) -> Tensor:
+    """mean_s D - log mean_t exp D, a lower bound on KL(P_s || P_t) for any critic D (Eq. 7)."""
+    return source_scores.mean() - target_scores.logsumexp(0) + math.log(len(target_scores))
+
+
+class _Reversal(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        return x.view_as(x)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return -grad
+
+
+def reverse_gradient(x: Tensor) -> Tensor:
+    """`x` itself, with its gradient negated."""
+    return _Reversal.apply(x)
+
+
+class Alignment(torch.nn.Module):
+    """Eq. 8's min-max game as one loss, whose value is the bound on KL(P_s || P_t).
+
+    Minimising it moves the embeddings to lower the bound and this module's critic to raise it.
+    Each domain is drawn down to at most `samples` embeddings.
+    """
+
+    def __init__(self, width: int, samples: int = 1024) -> None:
+        super().__init__()
+        self.critic, self.samples = Critic(width), samples
+
+    def forward(
+        self, source: Tensor, target: Tensor, source_weight: Tensor | None = None
+    ) -> Tensor:
+        """`source_weight` draws the source by importance, for instance to match class shares."""
+        if source_weight is not None:
+            drawn = torch.multinomial(
+                source_weight, min(self.samples, len(source)), replacement=True
+            )
+            source = source.index_select(0, drawn)
+        source, target = self._sample(source), self._sample(target)
+        scores = reverse_gradient(self.critic(reverse_gradient(torch.cat([source, target]))))
+        return donsker_varadhan(*scores.split([len(source), len(target)]))
+
+    def _sample(self, z: Tensor) -> Tensor:
+        if len(z) <= self.samples:
+            return z
+        return z.index_select(0, torch.randint(len(z), (self.samples,), device=z.device))

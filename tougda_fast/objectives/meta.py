@@ -1,0 +1,25 @@
+"""Stage 3's feedback from the student to the teacher (Eq. 12)."""
+
+import torch
+from torch import Tensor
+
+
+class MetaFeedback(torch.nn.Module):
+    """How much more than usual the student's source loss fell in a step on the teacher's labels.
+
+    The teacher adds `feedback * cross_entropy(its logits, those labels)` to its loss (Eq. 13),
+    which makes labels that helped more likely. Take both losses on one batch, in evaluation mode.
+    """
+
+    usual: Tensor
+
+    def __init__(self, momentum: float = 0.9) -> None:
+        super().__init__()
+        self.momentum = momentum
+        self.register_buffer("usual", torch.zeros(()))
+
+    @torch.no_grad()
+    def forward(self, loss_before: Tensor, loss_after: Tensor) -> Tensor:
+        feedback = loss_before - loss_after - self.usual
+        self.usual += (1 - self.momentum) * feedback
+        return feedback

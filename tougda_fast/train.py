@@ -1,0 +1,8 @@
+"""`python -m tougda_fast.train` is `tougda train`."""
+
+import sys
+
+from .cli import main
+
+if __name__ == "__main__":
+    main(["train", *sys.argv[1:]])

@@ -1,0 +1,167 @@
+"""The one training loop. A method gives it phases; a phase is updates; an update is loss terms."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+
+from ..data.batching import Pair, Scheduler
+from ..errors import InputError
+from .network import Network, Output
+
+_T = TypeVar("_T")
+View = Literal["source", "target", "both"]
+
+
+class Step:
+    """One pair of batches, and what has been worked out on it so far."""
+
+    def __init__(self, pair: Pair) -> None:
+        self.pair = pair
+        self._results: dict[Any, Any] = {}
+
+    def once(self, key: Any, compute: Callable[[], _T]) -> _T:
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]
+
+    def output(self, network: Network, view: View) -> Output:
+        """The network's training pass over this view, which all terms share."""
+        return self.once((network, view), lambda: network(getattr(self.pair, view)))
+
+
+def constant(progress: float) -> float:
+    return 1.0
+
+
+def ramp(progress: float) -> float:
+    """From 0 towards 1, as in DANN."""
+    return math.tanh(5 * progress)
+
+
+class Term(NamedTuple):
+    """A part of a loss. Its weight is multiplied by `schedule` of the share of the phase done."""
+
+    name: str
+    loss: Callable[[Step], Tensor]
+    weight: float = 1.0
+    schedule: Callable[[float], float] = constant
+
+
+@dataclass
+class Update:
+    """One backward pass through the weighted terms, and a step of each optimiser."""
+
+    terms: Sequence[Term]
+    optimizers: Sequence[torch.optim.Optimizer]
+    lr_schedule: Callable[[float], float] = constant
+    _weights: Tensor = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.terms = [term for term in self.terms if term.weight]
+        device = self.optimizers[0].param_groups[0]["params"][0].device
+        self._weights = torch.zeros(len(self.terms), device=device)
+
+    def advance(self, progress: float) -> None:
+        """Set the weights and rates in place, so that a captured step sees them."""
+        self._weights.copy_(torch.tensor([t.weight * t.schedule(progress) for t in self.terms]))
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"].fill_(group["full_lr"] * self.lr_schedule(progress))
+
+    def __call__(self, step: Step) -> Tensor:
+        losses = torch.stack([term.loss(step) for term in self.terms])
+        for optimizer in self.optimizers:
+            optimizer.zero_grad()
+        losses.backward(self._weights)
+        for optimizer in self.optimizers:
+            optimizer.step()
+        return losses.detach()
+
+
+def optimizer_for(
+    module: torch.nn.Module, kind: str, lr: float, weight_decay: float = 0.0
+) -> torch.optim.Optimizer:
+    """Adam, or SGD with momentum, whose rate `Update` can schedule."""
+    parameters = list(module.parameters())
+    device = parameters[0].device
+    groups = [{"params": parameters, "full_lr": lr}]
+    shared: Any = {
+        "lr": torch.tensor(lr, device=device),
+        "weight_decay": weight_decay,
+        "fused": True,
+    }
+    if kind == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9, **shared)
+    return torch.optim.Adam(groups, capturable=device.type == "cuda", **shared)
+
+
+class Phase(NamedTuple):
+    """Epochs in which every step runs these updates in order."""
+
+    name: str
+    epochs: int
+    updates: Sequence[Update]
+    network: Network  # the one that would predict if training ended here
+    begin: Callable[[], None] = lambda: None
+
+
+class Plan(NamedTuple):
+    """A method, ready to train. The last phase's network makes the predictions."""
+
+    phases: Sequence[Phase]
+    modules: torch.nn.ModuleDict  # all that holds state, besides the optimisers
+
+
+class Epoch(NamedTuple):
+    """A finished epoch."""
+
+    phase: Phase
+    number: int  # from 1, through all phases
+    in_phase: int
+    losses: dict[str, float]
+
+
+def train(
+    plan: Plan, scheduler: Scheduler, done: int = 0, cuda_graph: bool = False
+) -> Iterator[Epoch]:
+    """Run the plan from the end of epoch `done`, yielding after each."""
+    start = 0
+    plan.modules.train()
+    for phase in plan.phases:
+        names = [term.name for update in phase.updates for term in update.terms]
+        run = _step_function(phase, scheduler, cuda_graph)
+        for number in range(max(start, done), start + phase.epochs):
+            if number == start:
+                phase.begin()
+            for update in phase.updates:
+                update.advance((number - start) / phase.epochs)
+            means = torch.stack([run(pair) for pair in scheduler.epoch(number)]).mean(0)
+            losses = dict(zip(names, means.tolist(), strict=True))
+            for name, value in losses.items():
+                if not math.isfinite(value):
+                    raise InputError(
+                        f"Training diverged: the {name} loss became {value} in epoch {number + 1} "
+                        f"({phase.name}). Lower the learning rate or that term's weight."
+                    )
+            yield Epoch(phase, number + 1, number + 1 - start, losses)
+        start += phase.epochs
+
+
+def _step_function(
+    phase: Phase, scheduler: Scheduler, cuda_graph: bool
+) -> Callable[[Pair], Tensor]:
+    def run(pair: Pair) -> Tensor:
+        step = Step(pair)
+        return torch.cat([update(step) for update in phase.updates])
+
+    if not (cuda_graph and scheduler.repeats):
+        return run
+    from .capture import CapturedStep
+
+    (only,) = scheduler.epoch(0)
+    captured = CapturedStep(lambda: {"losses": run(only)})
+    return lambda pair: captured()["losses"]

@@ -1,0 +1,140 @@
+"""A fitted model, and its folder: `model.json` and the weights file that it names."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from .. import __version__
+from ..data import FeatureCoder
+from ..data.arrays import Array
+from ..data.transforms import TRANSFORMS
+from ..errors import InputError
+from ..files import write_atomically
+from .network import Network, Shape, gated_encoder
+from .pipeline import Pipeline
+from .settings import Settings
+from .user_encoder import EncoderSource, UserEncoder
+
+FORMAT_VERSION = 1
+
+
+def new_network(shape: Shape, settings: Settings, encoder: EncoderSource | None) -> Network:
+    module = gated_encoder(shape, settings) if encoder is None else UserEncoder(encoder, shape)
+    return Network(module, shape, settings)
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that prediction needs."""
+
+    pipeline: Pipeline
+    network: Network
+    shape: Shape
+    settings: Settings
+    classes: Array
+    arguments: dict[str, Any]  # the estimator's, which made it
+
+
+def _weights_file(folder: Path, content: bytes) -> Path:
+    return folder / f"weights-{hashlib.sha256(content).hexdigest()[:16]}.safetensors"
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """Weights go first, under a new name, so the folder holds a whole model at every moment."""
+    index, pipeline = folder / "model.json", model.pipeline
+    if index.exists() and b'"format_version"' not in index.read_bytes():
+        raise InputError(f"{index} is not a tougda_fast model. Save to another folder.")
+    tensors = {f"network.{name}": value for name, value in model.network.state_dict().items()}
+    chain = []
+    for k, transform in enumerate(pipeline.chain):
+        arrays = {
+            name: value for name, value in vars(transform).items() if isinstance(value, np.ndarray)
+        }
+        tensors |= {f"transform {k}.{name}": torch.tensor(value) for name, value in arrays.items()}
+        numbers = {name: value for name, value in vars(transform).items() if name not in arrays}
+        chain.append({"kind": type(transform).__name__, "numbers": numbers})
+    content = safetensors.torch.save(
+        {k: v.to("cpu", copy=True).contiguous() for k, v in tensors.items()}
+    )
+    weights = _weights_file(folder, content)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "library_version": __version__,
+        "weights": weights.name,
+        "arguments": model.arguments,
+        "user_encoder": isinstance(model.network.encoder, UserEncoder),
+        "classes": model.classes.tolist(),
+        "shape": model.shape._asdict(),
+        "settings": asdict(model.settings),
+        "node_coding": pipeline.nodes.to_json(),
+        "edge_coding": pipeline.edges and pipeline.edges.to_json(),
+        "transforms": chain,
+    }
+    write_atomically(weights, content)
+    write_atomically(index, json.dumps(description, indent=1).encode())
+    for old in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
+        if old != weights:
+            old.unlink()
+
+
+def load_model(folder: Path, encoder: EncoderSource | None) -> Model:
+    index = folder / "model.json"
+    if not index.is_file():
+        raise InputError(f"{folder} is not a saved model: it has no model.json.")
+    try:
+        description = json.loads(index.read_bytes())
+        if description["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"it has format version {description['format_version']}, from a newer tougda_fast. "
+                "Upgrade to open it."
+            )
+        if description["user_encoder"] != (encoder is not None):
+            raise InputError("pass `encoder=` exactly when the model was fitted with your own.")
+        weights = folder / Path(description["weights"]).name
+        content = weights.read_bytes()
+        if _weights_file(folder, content) != weights:
+            raise ValueError(f"{weights.name} has been changed or cut short")
+        with torch.random.fork_rng(devices=[]):  # building a network draws its first weights
+            return _rebuild(description, safetensors.torch.load(content), encoder)
+    except InputError as error:
+        raise InputError(f"Cannot open the model in {folder}: {error}") from None
+    except (KeyError, TypeError, ValueError, RuntimeError, FileNotFoundError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        raise InputError(
+            f"The model in {folder} is corrupt ({cause}). Restore it, or fit again."
+        ) from None
+
+
+def _rebuild(
+    description: dict[str, Any], tensors: dict[str, Tensor], encoder: EncoderSource | None
+) -> Model:
+    def under(prefix: str) -> dict[str, Tensor]:
+        return {
+            name.removeprefix(prefix): v for name, v in tensors.items() if name.startswith(prefix)
+        }
+
+    shape, settings = Shape(**description["shape"]), Settings(**description["settings"])
+    network = new_network(shape, settings, encoder)
+    network.load_state_dict(under("network."))
+    chain = [
+        TRANSFORMS[step["kind"]](
+            **step["numbers"], **{name: v.numpy() for name, v in under(f"transform {k}.").items()}
+        )
+        for k, step in enumerate(description["transforms"])
+    ]
+    edges = description["edge_coding"] and FeatureCoder.from_json(description["edge_coding"])
+    pipeline = Pipeline(
+        FeatureCoder.from_json(description["node_coding"]), edges, shape.whole_graphs, chain
+    )
+    classes = np.array(description["classes"])
+    if classes.shape != (shape.classes,):
+        raise ValueError("its classes do not match its weights")
+    return Model(pipeline, network, shape, settings, classes, dict(description["arguments"]))

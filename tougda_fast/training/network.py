@@ -1,0 +1,89 @@
+"""A classifier of nodes or of graphs: encoder, readout, Gaussian embedding and linear head."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..data.batching import Batch
+from ..nn import Readout, collect_bottleneck
+from ..nn.encoder import GIBEncoder
+from ..objectives import GaussianBottleneck
+from .settings import Settings
+
+
+class Shape(NamedTuple):
+    """What a network's size takes from the data."""
+
+    features: int
+    edge_features: int
+    classes: int
+    whole_graphs: bool
+
+
+class Output(NamedTuple):
+    """One pass of a network over a batch. Source rows come first."""
+
+    encoded: Tensor  # from the encoder and readout
+    embedding: Tensor
+    logits: Tensor
+    structure_kl: Tensor  # summed over layers and domains
+    num_source: int
+
+    def by_domain(self, rows: Tensor) -> tuple[Tensor, ...]:
+        return rows.split([self.num_source, len(rows) - self.num_source])
+
+
+def gated_encoder(shape: Shape, s: Settings) -> GIBEncoder:
+    return GIBEncoder(
+        shape.features, s.width, s.layers, s.out_width, s.dropout,
+        input_layer=s.input_layer, mode=s.gate_mode, prior=s.prior, norm=s.norm, steps=s.steps,
+        teleport=s.teleport, root_weight=s.root_weight, edge_dim=shape.edge_features,
+        pair_dim=s.pair_width, gated=s.gates,
+    )  # fmt: skip
+
+
+class Network(torch.nn.Module):
+    """`encoder(x, graph, edge_weight, edge_attr)` must give `encoder.out_channels` columns."""
+
+    def __init__(self, encoder: torch.nn.Module, shape: Shape, settings: Settings) -> None:
+        super().__init__()
+        reductions = settings.readout.split("+")
+        self.encoder, self.noise = encoder, settings.noise
+        self.readout = Readout(reductions)
+        self.encoded_width: int = encoder.out_channels * (
+            len(reductions) if shape.whole_graphs else 1
+        )
+        # Many classes need more room than the default.
+        latent = settings.latent and max(settings.latent, 2 * shape.classes)
+        self.bottleneck = GaussianBottleneck(self.encoded_width, latent) if latent else None
+        self.embedding_width = latent or self.encoded_width
+        self.head = torch.nn.Linear(self.embedding_width, shape.classes)
+
+    def encode(self, batch: Batch) -> Tensor:
+        x = batch.x
+        if self.training and self.noise and isinstance(x, Tensor):
+            x = torch.add(x, torch.randn_like(x), alpha=self.noise)
+        z = self.encoder(x, batch.graph, batch.edge_weight, batch.edge_attr)
+        return z if batch.segments is None else self.readout(z, ptr=batch.segments)
+
+    def forward(self, batch: Batch) -> Output:
+        with collect_bottleneck() as gates:
+            encoded = self.encode(batch)
+        embedding = drawn = encoded
+        if self.bottleneck is not None:
+            embedding = self.bottleneck(encoded)
+            drawn = self.bottleneck.sample(embedding)
+        structure_kl = gates.loss if gates.terms else encoded.new_zeros(())
+        return Output(encoded, embedding, self.head(drawn), structure_kl, batch.num_source)
+
+    @torch.no_grad()
+    def infer(self, batches: Iterable[Batch], field: str = "logits") -> Tensor:
+        """One field of the output over all the batches, with mean gates and no dropout."""
+        was_training = self.training
+        self.eval()
+        try:
+            return torch.cat([getattr(self(batch), field) for batch in batches])
+        finally:
+            self.train(was_training)

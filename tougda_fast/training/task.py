@@ -1,0 +1,45 @@
+"""A method, and what it is given to train on. There is no place here for target labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from ..data.batching import Pair, Scheduler
+from ..objectives import weighted_cross_entropy
+from .loop import Plan
+from .network import Network, Shape
+from .settings import Settings
+
+
+@dataclass
+class Task:
+    settings: Settings
+    shape: Shape
+    scheduler: Scheduler
+    new_network: Callable[[], Network]
+    labels: Tensor  # of the source: class numbers, or -1
+    num_target: int
+
+    @cached_property
+    def class_sizes(self) -> Tensor:
+        return self.labels[self.labels >= 0].bincount().float()
+
+    @cached_property
+    def _classes_and_weights(self) -> tuple[Tensor, Tensor]:
+        classes = self.labels.clamp(min=0)
+        return classes, (self.labels >= 0) * self.class_sizes[classes] ** -self.settings.balance
+
+    def source_loss(self, logits: Tensor, pair: Pair) -> Tensor:
+        """L_cla of Eq. 6, over the labelled ones among the pair's source samples."""
+        classes, weights = (v.index_select(0, pair.source_index) for v in self._classes_and_weights)
+        return weighted_cross_entropy(logits[: len(classes)], classes, weights)
+
+
+class Method(NamedTuple):
+    """How to train on a task, and the settings to do it with, unless a recipe chooses them."""
+
+    plan: Callable[[Task], Plan]
+    settings: dict[str, Any] | None = None

@@ -1,0 +1,60 @@
+"""Lets a module written for PyG be the encoder."""
+
+import copy
+import inspect
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+from ..graph import Graph
+from .network import Shape
+
+EncoderSource = torch.nn.Module | Callable[[int], torch.nn.Module]
+
+
+class UserEncoder(torch.nn.Module):
+    """Calls a copy of the module as `module(x, edge_index)`.
+
+    It also gets `edge_weight` and `edge_attr` by name, if the data has them and it takes them.
+    """
+
+    def __init__(self, source: EncoderSource, shape: Shape) -> None:
+        super().__init__()
+        self.module = (
+            copy.deepcopy(source) if isinstance(source, torch.nn.Module) else source(shape.features)
+        )
+        self._takes = set(inspect.signature(self.module.forward).parameters)
+        # A trial on two nodes shows the width, and gives lazy layers theirs.
+        trial = Graph.from_edge_index(torch.tensor([[0, 1], [1, 0]]))
+        attributes = torch.zeros(2, shape.edge_features) if shape.edge_features else None
+        try:
+            with torch.no_grad():
+                out = self.cpu().eval()(torch.zeros(2, shape.features), trial, None, attributes)
+        except (RuntimeError, TypeError) as error:
+            raise InputError(
+                f"The encoder fails when called as encoder(x, edge_index) with {shape.features} "
+                f"features a node: {error}"
+            ) from error
+        if not isinstance(out, Tensor) or out.ndim != 2 or len(out) != 2:
+            raise InputError("The encoder must return one tensor, with a row for each node.")
+        self.out_channels = out.shape[1]
+        self.train()
+        for layer in self.module.modules():
+            if getattr(layer, "cached", False) is True:
+                raise InputError(
+                    f"The encoder's {type(layer).__name__} has cached=True, but it will see more "
+                    "than one graph. Build it with cached=False."
+                )
+
+    def forward(
+        self, x: Tensor, graph: Graph, edge_weight: Tensor | None, edge_attr: Tensor | None
+    ) -> Tensor:
+        given = {"edge_weight": edge_weight, "edge_attr": edge_attr}
+        extra = {
+            name: value
+            for name, value in given.items()
+            if value is not None and name in self._takes
+        }
+        return self.module(x, graph.cached("edge_index", lambda: graph.edge_index), **extra)
