@@ -29,7 +29,7 @@ struct StagedEntries {
     if (!given) {
       for (int64_t k = 0; k < count; ++k) to_value[k] = 1;
     } else if (a.entry) {
-      for (int64_t k = 0; k < count; ++k) to_value[k] = given[a.entry[first + k]];
+      gather(given, a.entry + first, count, to_value);
     } else {
       for (int64_t k = 0; k < count; ++k) to_value[k] = given[first + k];
     }
@@ -158,8 +158,13 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
     }
   }
   if constexpr (Probed) {
-    for (int64_t k = 0, e = task.entry_begin; k < staged.size; ++k, ++e) {
-      static_cast<Real*>(a.dots)[a.entry ? a.entry[e] : e] = gain * dots[k];
+    Real* to = static_cast<Real*>(a.dots);
+    if (a.entry) {
+      const int64_t* places = a.entry + task.entry_begin;
+      each_place<true>(to, places, staged.size,
+                       [&](int64_t k) TOUGDA_LAMBDA { to[places[k]] = gain * dots[k]; });
+    } else {
+      for (int64_t k = 0; k < staged.size; ++k) to[task.entry_begin + k] = gain * dots[k];
     }
   }
 }
@@ -191,6 +196,7 @@ void aggregate(const AggregateArgs& a) {
     const Plan plan(a.indptr, a.rows, budget_for(a.width), Plan::kSplit);
     const Buffer<RealOf<T>> partials(plan.pieces * a.width);
     expect_writes(a.out, a.rows * a.width * sizeof(T));
+    if (a.dots) expect_writes(a.dots, a.indptr[a.rows] * sizeof(RealOf<T>));
     parallel(plan, [&](const Task& task) { run(a, task, partials); });
   });
 }

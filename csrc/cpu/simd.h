@@ -137,6 +137,24 @@ TOUGDA_INLINE void for_each_vector(int64_t width, const Body& body, int64_t colu
   }
 }
 
+// Calls body(k) for each k, having asked for array[places[k]] some turns before.
+template <bool Write, class T, class Body>
+TOUGDA_INLINE void each_place(const T* array, const int64_t* places, int64_t count,
+                              const Body& body) {
+  constexpr int64_t kAhead = 48;
+  int64_t k = 0;
+  for (; k + kAhead < count; ++k) {
+    __builtin_prefetch(array + places[k + kAhead], Write);
+    body(k);
+  }
+  for (; k < count; ++k) body(k);
+}
+
+template <class T>
+TOUGDA_INLINE void gather(const T* from, const int64_t* places, int64_t count, T* to) {
+  each_place<false>(from, places, count, [&](int64_t k) TOUGDA_LAMBDA { to[k] = from[places[k]]; });
+}
+
 template <class Body>
 void with_dtype(Dtype dtype, const Body& body) {
   switch (dtype) {

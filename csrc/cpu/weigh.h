@@ -175,16 +175,16 @@ void weigh_as(const WeighArgs& a) {
   for (int domain : {0, 1}) static_cast<Real*>(a.gate_counts)[domain] = Real(total[2 + domain]);
 }
 
-// Sets sums[j] to the sum of term(e) over the entries e that node j sends.
-template <class Real, class Term>
-void sender_sums(const WeighBackwardArgs& a, const Plan& transposed, Real* sums, const Term& term) {
+// Sets sums[j] to the sum of per_entry over the entries that node j sends.
+template <class Real>
+void sender_sums(const WeighBackwardArgs& a, const Plan& transposed, const Real* per_entry,
+                 Real* sums) {
   parallel(transposed, [&](const Task& task) {
-    const int64_t size = task.entry_end - task.entry_begin, *entry = a.t_entry + task.entry_begin;
-    const Buffer<Real> buffer(size);
-    Real* __restrict terms = buffer;
-    for (int64_t k = 0; k < size; ++k) terms[k] = term(entry[k]);
-    row_sums(a.t_indptr, task, terms,
-             [&](int64_t row, Real sum) TOUGDA_LAMBDA { sums[row] = sum; });
+    const int64_t size = task.entry_end - task.entry_begin;
+    const Buffer<Real> terms(size);
+    gather<Real>(per_entry, a.t_entry + task.entry_begin, size, terms);
+    row_sums<Real>(a.t_indptr, task, terms,
+                   [&](int64_t row, Real sum) TOUGDA_LAMBDA { sums[row] = sum; });
   });
 }
 
@@ -260,19 +260,19 @@ void weigh_backward_as(const WeighBackwardArgs& a) {
   const int64_t rows = a.in.rows;  // gates and symmetric norms come with square graphs only
   const Plan plan(a.in.indptr, rows, kScalarBudget, Plan::kWhole);
   const Plan transposed(a.t_indptr, gated || symmetric ? rows : 0, kScalarBudget, Plan::kWhole);
-  const Buffer<Real> touching(rows), grad_logits(gated ? a.in.indptr[rows] : 0);
+  const Buffer<Real> touching(rows), per_entry(gated || symmetric ? a.in.indptr[rows] : 0);
   if (symmetric) {
-    const Real* values = static_cast<const Real*>(a.values);
-    const Real* grad_values = static_cast<const Real*>(a.grad_values);
-    sender_sums<Real>(a, transposed, touching,
-                      [=](int64_t e) { return values[e] * grad_values[e]; });
+    parallel(plan, [&](const Task& task) {  // multiplied in order, so that one array is gathered
+      const Real* values = static_cast<const Real*>(a.values);
+      const Real* grad_values = static_cast<const Real*>(a.grad_values);
+      Real* __restrict moved = per_entry;
+      for (int64_t e = task.entry_begin; e < task.entry_end; ++e)
+        moved[e] = values[e] * grad_values[e];
+    });
+    sender_sums<Real>(a, transposed, per_entry, touching);
   }
-  parallel(plan, [&](const Task& task) { gate_gradients<Real>(a, task, touching, grad_logits); });
-  if (gated) {
-    const Real* terms = grad_logits;
-    sender_sums(a, transposed, static_cast<Real*>(a.grad_score_src),
-                [=](int64_t e) { return terms[e]; });
-  }
+  parallel(plan, [&](const Task& task) { gate_gradients<Real>(a, task, touching, per_entry); });
+  if (gated) sender_sums<Real>(a, transposed, per_entry, static_cast<Real*>(a.grad_score_src));
 }
 
 void weigh(const WeighArgs& a) { a.in.is_double ? weigh_as<double>(a) : weigh_as<float>(a); }
