@@ -23,6 +23,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: a benchmark that --quick leaves out")
+    config.addinivalue_line("filterwarnings", "ignore:Sparse")  # torch's notice of beta state
     config.option.benchmark_quiet = True  # the ratios replace pytest-benchmark's own table
 
 

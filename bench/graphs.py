@@ -27,7 +27,7 @@ def domain(name):
 
 @functools.cache
 def power_law(nodes, degree=14):
-    """Ends are drawn with weight rank ** -0.5, so degrees fall off as a cube. Ranks are shuffled."""
+    """Ends are drawn with weight rank ** -0.5, which gives exponent 3. Ranks are shuffled."""
     generator = torch.Generator().manual_seed(0)
     ranks = (torch.rand(2, nodes * degree // 2, generator=generator).double() ** 2 * nodes).long()
     ends = torch.randperm(nodes, generator=generator)[ranks[:, ranks[0] != ranks[1]]]

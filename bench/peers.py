@@ -6,6 +6,9 @@ import pytest
 import torch
 from torch.nn.functional import softplus
 
+from tougda_fast.backends.philox import gate_numbers
+from tougda_fast.ops.adjacency import draw_seed
+
 
 class EdgeList:
     """Gather, scale and scatter, as PyG does on an `edge_index`."""
@@ -87,6 +90,11 @@ PRODUCTS = {
     "torch-sparse": TorchSparse,
     "edge list": EdgeList,
 }
+
+
+def our_draws(alpha):
+    """The numbers that our kernels would draw now, for checking a peer's values."""
+    return gate_numbers(draw_seed(alpha.device), len(alpha), alpha.dtype)
 
 
 def gates(senders, receivers, score_dst, score_src, uniform=torch.rand_like):

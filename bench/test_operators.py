@@ -9,8 +9,6 @@ from bench import graphs, peers
 from bench.report import OURS, Group
 from bench.steps import assert_same, leaf, training_step
 from tougda_fast import Graph, ops
-from tougda_fast.backends.philox import gate_numbers
-from tougda_fast.ops.adjacency import draw_seed
 
 GATED = Group("Gated propagation", floor=3, goal=5, each=2)
 UNGATED = Group("Ungated propagation", floor=1.5, goal=2)
@@ -62,12 +60,9 @@ def bag_of_words(rows=13_000, columns=7_500, words=40):
 
 @pytest.mark.parametrize("side", peers.PRODUCTS)
 def test_peers_compute_what_we_do(side):
-    def our_draws(alpha):
-        return gate_numbers(draw_seed(alpha.device), len(alpha), alpha.dtype)
-
     small = *graphs.power_law(100), 16
     for step in (
-        lambda side: gated(side, *small, uniform=our_draws),
+        lambda side: gated(side, *small, uniform=peers.our_draws),
         lambda side: ungated(side, *small),
         lambda side: features(side, bag_of_words(50, 70, 5), 16),
     ):

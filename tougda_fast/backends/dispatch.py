@@ -45,12 +45,17 @@ def can_run_directly(arguments: Sequence[Any]) -> bool:
 
 
 def define(
-    schema: str, run: Callable[..., Any], fake: Callable[..., Any], waits: bool = False
+    schema: str, run: Callable[..., Any], fake: Callable[..., Any], on_host: bool = False
 ) -> Callable[..., Any]:
-    """Make `run` an operator for whatever traces it. `waits`: it reads tensors on the host."""
+    """Make `run` an operator for whatever traces it. It is a kernel, or reads tensors `on_host`."""
+
+    def run_contiguous(*arguments: Any) -> Any:
+        # The dispatcher turns a gradient that is known to be zero into one number, expanded.
+        return run(*[x.contiguous() if isinstance(x, Tensor) else x for x in arguments])
+
     name = schema.partition("(")[0]
-    LIBRARY.define(schema, tags=(torch.Tag.cudagraph_unsafe,) if waits else ())
-    LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    LIBRARY.define(schema, tags=(torch.Tag.cudagraph_unsafe,) if on_host else ())
+    LIBRARY.impl(name, run if on_host else run_contiguous, "CompositeExplicitAutograd")
     torch.library.register_fake(f"tougda::{name}", fake, lib=LIBRARY)
     operator = getattr(torch.ops.tougda, name).default
 

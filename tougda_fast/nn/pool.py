@@ -5,15 +5,48 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..graph import Graph
-from ..ops.segments import Segments, layout, segment_reduce
+from ..errors import InputError
+from ..graph import plain
+from ..ops.segments import Segments, group_rows, layout, segment_reduce
+
+
+def _pool(x: Tensor, batch: Tensor | None, size: int | None, reduce: str | Sequence[str]) -> Tensor:
+    """The nodes run along the last dimension but one, or along the only one."""
+    if not isinstance(x, Tensor) or x.ndim == 0:
+        raise InputError("x must be a tensor of shape [nodes, channels].")
+    if x.ndim > 2:
+        if not isinstance(reduce, str):
+            return torch.cat([_pool(x, batch, size, name) for name in reduce], dim=-1)
+        moved = x.movedim(-2, 0)
+        out = _pool(moved.flatten(1), batch, size, reduce).unflatten(1, moved.shape[1:])
+        return out[0] if batch is None else out.movedim(0, -2)
+    if batch is None:
+        whole = torch.arange(2, device=x.device) * x.shape[0]
+        return segment_reduce(x, Segments(whole, x.shape[0]), reduce)
+    return segment_reduce(*group_rows(x, plain(batch), size), reduce)
+
+
+def global_add_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
+    """out_g = sum of x_i over the nodes i of graph g. A drop-in for PyG's."""
+    return _pool(x, batch, size, "sum")
+
+
+def global_mean_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
+    """out_g = mean of x_i over the nodes i of graph g. A drop-in for PyG's."""
+    return _pool(x, batch, size, "mean")
+
+
+def global_max_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
+    """out_g = max of x_i over the nodes i of graph g. A drop-in for PyG's."""
+    return _pool(x, batch, size, "max")
 
 
 class Readout(torch.nn.Module):
-    """out_g = reduce of x_i over the nodes i of graph g (Eq. 4).
+    """out_g = reduce of x_i over the nodes i of graph g (Eq. 4). A graph with no nodes gives 0.
 
     Args:
-        reduce: "sum", "mean", "max" or "min", or several, which take one pass and stand side by side.
+        reduce: "sum", "mean", "max" or "min"; or several, which take one pass and stand side by
+            side in the result.
     """
 
     def __init__(self, reduce: str | Sequence[str] = "mean") -> None:
@@ -28,14 +61,21 @@ class Readout(torch.nn.Module):
         ptr: Tensor | Segments | None = None,
         size: int | None = None,
     ) -> Tensor:
-        if ptr is None and isinstance(batch, Segments):
-            ptr = batch
-        if ptr is None and batch is None:
-            ptr = torch.tensor([0, len(x)], device=x.device)
+        """`[graphs, reductions * channels]`. With neither `batch` nor `ptr`, `x` is one graph.
+
+        Args:
+            batch: each node's graph, in any order.
+            ptr: the graphs' offsets in `x`, which take precedence and are faster.
+            size: the number of graphs. By default, as many as `batch` or `ptr` shows.
+        """
         if ptr is None:
-            assert isinstance(batch, Tensor)
-            size = int(batch.max()) + 1 if size is None else size
-            nodes = torch.arange(len(x), device=x.device)
-            ptr, _, order = Graph.from_edge_index((nodes, batch), (len(x), size)).csr
-            x = x[order]
-        return segment_reduce(x, ptr, self.reduce)
+            if not isinstance(batch, Segments):
+                return _pool(x, batch, size, self.reduce)
+            ptr = batch
+        out = segment_reduce(x, ptr, self.reduce)
+        if size is not None and size != out.shape[0]:
+            raise InputError(f"size is {size}, but ptr is for {out.shape[0]} graphs.")
+        return out
+
+    def extra_repr(self) -> str:
+        return repr(self.reduce)

@@ -63,13 +63,13 @@ _checked_offsets = dispatch.define(
     "checked_offsets(Tensor indptr, SymInt rows) -> Tensor",
     _copy_offsets,
     lambda indptr, rows: _longs(indptr, indptr.shape[0]),
-    waits=True,
+    on_host=True,
 )
 _group_rows = dispatch.define(
     "group_rows(Tensor batch, SymInt size) -> (Tensor, Tensor)",
     _sort_rows_always,
     lambda batch, size: (_longs(batch, size + 1), _longs(batch, batch.shape[0])),
-    waits=True,
+    on_host=True,
 )
 
 

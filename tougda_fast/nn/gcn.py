@@ -1,0 +1,242 @@
+"""The layers on the normalised adjacency, A_hat = D^(-1/2) (A + I) D^(-1/2)."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from .. import ops
+from ..errors import InputError
+from ..ops import Adjacency, checks
+from .connectivity import as_graph, is_matrix
+from .linear import linear
+from .propagating import Propagating
+
+
+def _lasting(x: Any) -> Any:
+    """`x`, in a form that can be trained on even if inference mode made it."""
+    if x is None or torch.compiler.is_compiling() or not x.is_inference():
+        return x
+    with torch.inference_mode(False):
+        return x.clone()
+
+
+class _Normalizing(Propagating):
+    """Makes A_hat. As in PyG, `cached` keeps the first one whatever graph comes later."""
+
+    improved = False
+
+    def __init__(self, cached: bool, add_self_loops: bool, normalize: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if normalize and self._norm != "none":
+            raise InputError('aggr="mean" needs normalize=False. For both, use PyG\'s layer.')
+        self.cached, self.add_self_loops, self.normalize = cached, add_self_loops, normalize
+        self._kept: Adjacency | None = None
+
+    def reset_parameters(self) -> None:
+        self._kept = None
+
+    def _adjacency(self, x: Tensor, edges: Any, edge_weight: Tensor | None) -> Adjacency:
+        nodes = self._count(x)
+        if self._kept is not None:
+            return self._kept
+        graph, weight = as_graph(
+            edges, nodes, nodes if self.normalize else None, edge_weight, self._reverse
+        )
+        if not self.normalize:
+            return ops.normalized_adjacency(
+                graph, weight, norm=self._norm, loop_weight=0.0, dtype=x.dtype
+            )
+        # PyG's `improved` has no effect on an edge_index without weights.
+        doubled = self.improved and (weight is not None or is_matrix(edges))
+        loop_weight = (2.0 if doubled else 1.0) if self.add_self_loops else 0.0
+        adjacency = ops.normalized_adjacency(graph, weight, loop_weight=loop_weight, dtype=x.dtype)
+        if self.cached:
+            if weight is not None and not weight.requires_grad:
+                values, diagonal = _lasting(adjacency.values), _lasting(adjacency.diagonal)
+                adjacency = Adjacency(graph, values, diagonal, transposed_values=[])
+            self._kept = adjacency
+        return adjacency
+
+
+class GCNConv(_Normalizing):
+    """out = A_hat @ x @ W + bias (Kipf and Welling, 2017). A drop-in for PyG's `GCNConv`."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        improved: bool = False,
+        cached: bool = False,
+        add_self_loops: bool | None = None,
+        normalize: bool = True,
+        bias: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        if add_self_loops and not normalize:
+            raise InputError("add_self_loops needs normalize=True. Or add the loops beforehand.")
+        loops = normalize if add_self_loops is None else add_self_loops
+        super().__init__(cached, loops, normalize, **kwargs)
+        self.in_channels, self.out_channels, self.improved = in_channels, out_channels, improved
+        self.lin = linear(in_channels, out_channels, bias=False, glorot=True)
+        self.bias = Parameter(torch.empty(out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.lin.reset_parameters()
+        if self.bias is not None:
+            torch.nn.init.zeros_(self.bias)
+
+    def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+        adjacency = self._adjacency(x, edge_index, edge_weight)
+        return self._diffuse_linear(x, adjacency, self.lin, self.bias)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, {self.out_channels}"
+
+
+class SGConv(_Normalizing):
+    """out = A_hat^K @ x @ W + bias (Wu et al., 2019). A drop-in for PyG's `SGConv`.
+
+    `cached` keeps the first A_hat^K @ x.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        K: int = 1,
+        cached: bool = False,
+        add_self_loops: bool = True,
+        bias: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(cached, add_self_loops, True, **kwargs)
+        checks.check_steps(K)
+        self._kept_x: Tensor | None = None
+        self.in_channels, self.out_channels, self.K = in_channels, out_channels, K
+        self.lin = linear(in_channels, out_channels, bias)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        self.lin.reset_parameters()
+        self._kept_x = None
+
+    def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+        if self._kept_x is not None:
+            return self.lin(self._kept_x)
+        adjacency = self._adjacency(x, edge_index, edge_weight)
+        if not (self.cached and self.K):
+            return self._diffuse_linear(x, adjacency, self.lin, self.lin.bias, self.K)
+        x = self._flattened(ops.diffuse, x, adjacency, self.K)
+        self._kept_x = _lasting(x.detach())
+        return self.lin(x)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, {self.out_channels}, K={self.K}"
+
+
+class APPNP(_Normalizing):
+    """h = (1 - alpha) * A_hat @ h + alpha * x, K times from h = x (Gasteiger et al., 2019).
+
+    A drop-in for PyG's `APPNP`. As there, `dropout` thins what the step before left of A_hat.
+    """
+
+    def __init__(
+        self,
+        K: int,
+        alpha: float,
+        dropout: float = 0.0,
+        cached: bool = False,
+        add_self_loops: bool = True,
+        normalize: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(cached, add_self_loops, normalize, **kwargs)
+        checks.check_steps(K)
+        checks.check_dropout(dropout)
+        self.K, self.alpha, self.dropout = K, alpha, dropout
+
+    def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+        adjacency = self._adjacency(x, edge_index, edge_weight)
+        if self.dropout and self.training:
+            return self._flattened(self._diffuse_thinning, x, adjacency)
+        return self._flattened(ops.diffuse, x, adjacency, self.K, self.alpha)
+
+    def _diffuse_thinning(self, x: Tensor, adjacency: Adjacency) -> Tensor:
+        def thin(weights: Tensor) -> Tensor:
+            return ops.activate(weights.unsqueeze(1), dropout=self.dropout).squeeze(1)
+
+        h, (graph, values, diagonal) = x, adjacency[:3]
+        if values is None:
+            values = x.new_ones(graph.num_edges)
+        for _ in range(self.K):
+            values, diagonal = thin(values), None if diagonal is None else thin(diagonal)
+            thinned = Adjacency(graph, values, diagonal, mostly_zero=True)
+            h = ops.aggregate(h, thinned, gain=1 - self.alpha, residual=x, residual_gain=self.alpha)
+        return h
+
+    def extra_repr(self) -> str:
+        return f"K={self.K}, alpha={self.alpha}"
+
+
+class GCN2Conv(_Normalizing):
+    """out = ((1 - alpha) * A_hat @ x + alpha * x_0) @ ((1 - beta) * I + beta * W).
+
+    GCNII (Chen et al., 2020), with beta = log(theta / layer + 1). Without `shared_weights`, x_0 has
+    a W of its own. A drop-in for PyG's `GCN2Conv`.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        alpha: float,
+        theta: float | None = None,
+        layer: int | None = None,
+        shared_weights: bool = True,
+        cached: bool = False,
+        add_self_loops: bool = True,
+        normalize: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(cached, add_self_loops, normalize, **kwargs)
+        if (theta is None) != (layer is None):
+            raise InputError("theta and layer come together: pass both, or neither.")
+        self.channels, self.alpha = channels, alpha
+        self.beta = 1.0 if theta is None or layer is None else math.log(theta / layer + 1)
+        self.weight1 = Parameter(torch.empty(channels, channels))
+        self.weight2 = None if shared_weights else Parameter(torch.empty(channels, channels))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        for weight in self.parameters():
+            torch.nn.init.xavier_uniform_(weight)
+
+    def forward(
+        self, x: Tensor, x_0: Tensor, edge_index: Any, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        adjacency, alpha = self._adjacency(x, edge_index, edge_weight), self.alpha
+        rows = adjacency.graph.num_dst if self._is_flat(x) else x.shape[0]
+        if x_0.shape[0] > rows:
+            x_0 = x_0[:rows]
+        if self.weight2 is None and self._is_flat(x):
+            mixed = ops.aggregate(x, adjacency, gain=1 - alpha, residual=x_0, residual_gain=alpha)
+            return mixed @ self._near_identity(self.weight1)
+        first = self._near_identity(self.weight1)
+        second = first if self.weight2 is None else self._near_identity(self.weight2)
+        spread = self._flattened(ops.aggregate, x, adjacency)
+        return spread @ ((1 - alpha) * first) + x_0 @ (alpha * second)
+
+    def _near_identity(self, weight: Tensor) -> Tensor:
+        """Mixing the small matrix spares passes over the nodes."""
+        if self.beta == 1:
+            return weight
+        identity = torch.eye(self.channels, dtype=weight.dtype, device=weight.device)
+        return identity.mul_(1 - self.beta).add_(weight, alpha=self.beta)
+
+    def extra_repr(self) -> str:
+        return f"{self.channels}, alpha={self.alpha}, beta={self.beta}"
