@@ -19,8 +19,7 @@ TOUGDA_DEVICE void add_dot(const Team& team, const Vec<float, N>& probe, const V
 }
 
 template <class T, int N, bool Probed>
-__global__ void __launch_bounds__(kThreads)
-    aggregate_spans(Spans spans, AggregateArgs a, Dropout dropout, float* partials) {
+__global__ void aggregate_spans(Spans spans, AggregateArgs a, Dropout dropout, float* partials) {
   using V = Vec<float, N>;
   const Team team = spans.team();
   const Span span = spans[team.id];

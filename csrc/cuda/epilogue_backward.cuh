@@ -7,8 +7,8 @@ namespace tougda {
 
 // A thread takes N columns of one strip, which is every `strips`-th row.
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads)
-    mask_gradient(EpilogueBackwardArgs a, Dropout dropout, int64_t strips, float* strip_sums) {
+__global__ void mask_gradient(EpilogueBackwardArgs a, Dropout dropout, int64_t strips,
+                              float* strip_sums) {
   const int64_t first = Team(1).id * N, stride = strips * a.width;
   if (first >= stride) return;
   Vec<float, N> sum{};
@@ -26,8 +26,7 @@ __global__ void __launch_bounds__(kThreads)
   if (a.with_bias) store(strip_sums + first, sum);
 }
 
-__global__ void __launch_bounds__(kThreads)
-    sum_strips(const float* strip_sums, int64_t strips, int64_t width, float* totals) {
+__global__ void sum_strips(const float* strip_sums, int64_t strips, int64_t width, float* totals) {
   const float total = column_sum(strip_sums, strips, width, blockIdx.x);
   if (threadIdx.x == 0) totals[blockIdx.x] = total;
 }

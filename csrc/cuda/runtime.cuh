@@ -12,6 +12,7 @@
 
 namespace tougda {
 
+// A block of this size fits at any register count. Launch bounds would only make ptxas spill.
 constexpr int kWarp = 32, kThreads = 256;
 
 inline void check(cudaError_t status) {

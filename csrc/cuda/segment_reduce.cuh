@@ -29,8 +29,7 @@ struct Running {
 
 // partials is [pieces, sum | max | min, width].
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads)
-    reduce_spans(Spans spans, SegmentReduceArgs a, float* partials) {
+__global__ void reduce_spans(Spans spans, SegmentReduceArgs a, float* partials) {
   const Team team = spans.team();
   const Span span = spans[team.id];
   const bool is_piece = team.id < spans.pieces;
@@ -81,8 +80,7 @@ TOUGDA_DEVICE bool is_tied(float x, float extremum) { return x == extremum || x 
 
 // ties is [spans, width]. A head's count takes in those of its pieces.
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads)
-    count_ties(Spans spans, SegmentReduceBackwardArgs a, int64_t block, float* ties) {
+__global__ void count_ties(Spans spans, SegmentReduceBackwardArgs a, int64_t block, float* ties) {
   const Team team = spans.team();
   if (team.id >= spans.last) return;
   const Span span = spans[team.id];
@@ -120,9 +118,8 @@ struct Extremum {
 
 // The ties are [segments, width].
 template <class T, int N>
-__global__ void __launch_bounds__(kThreads)
-    spread_gradient(Spans spans, SegmentReduceBackwardArgs a, const float* max_ties,
-                    const float* min_ties) {
+__global__ void spread_gradient(Spans spans, SegmentReduceBackwardArgs a, const float* max_ties,
+                                const float* min_ties) {
   const Team team = spans.team();
   const Span span = spans[team.id];
   if (span.begin == span.end) return;

@@ -48,8 +48,8 @@ struct DrawSums {
   int64_t blocks;
 };
 
-__global__ void __launch_bounds__(kThreads)
-    draw_and_count(Spans spans, WeighArgs a, GateSettings<float> settings, DrawSums sums) {
+__global__ void draw_and_count(Spans spans, WeighArgs a, GateSettings<float> settings,
+                               DrawSums sums) {
   const Team team = spans.team();
   const Span span = spans[team.id];
   float degree = 0, own_loops = 0, kl = 0, gates = 0;
@@ -73,7 +73,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 // Writes each row's scale and diagonal. The first block also adds up the tallies.
-__global__ void __launch_bounds__(kThreads) scale_rows(Spans spans, WeighArgs a, DrawSums sums) {
+__global__ void scale_rows(Spans spans, WeighArgs a, DrawSums sums) {
   if (blockIdx.x == 0) {
     float kl = 0;
     for (int domain = 0; domain < 2; ++domain) {
@@ -99,7 +99,7 @@ TOUGDA_DEVICE float entry_scale(const GateInputs& in, const float* scale, int64_
   return scale[row] * (in.norm == kSymmetric ? scale[in.indices[e]] : 1);
 }
 
-__global__ void __launch_bounds__(kThreads) scale_values(Spans spans, WeighArgs a) {
+__global__ void scale_values(Spans spans, WeighArgs a) {
   const Team team = spans.team();
   const Span span = spans[team.id];
   for (int64_t e = span.begin + team.lane; e < span.end; e += team.size) {
@@ -137,17 +137,16 @@ TOUGDA_DEVICE void sum_span(const Spans& spans, const int64_t* places, const flo
   if (team.id < spans.last && team.lane == 0) sums[team.id] = sum;
 }
 
-__global__ void __launch_bounds__(kThreads)
-    sum_by_ends(EndSums ends, const int64_t* t_entry, const float* terms, const float* factors) {
+__global__ void sum_by_ends(EndSums ends, const int64_t* t_entry, const float* terms,
+                            const float* factors) {
   sum_span(ends.incoming, nullptr, terms, factors, ends.received);
   sum_span(ends.outgoing, t_entry, terms, factors, ends.sent);
 }
 
 // Every value that touches node i varies as d_i^(-1/2), and the diagonal does so twice. `moved`
 // holds the sums of value * grad_value.
-__global__ void __launch_bounds__(kThreads)
-    gate_gradients(EndSums moved, WeighBackwardArgs a, GateSettings<float> settings,
-                   float* grad_logits) {
+__global__ void gate_gradients(EndSums moved, WeighBackwardArgs a, GateSettings<float> settings,
+                               float* grad_logits) {
   const Team team = moved.incoming.team();
   const Span span = moved.incoming[team.id];
   if (span.begin == span.end) return;
@@ -175,7 +174,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-__global__ void __launch_bounds__(kThreads) total_ends(EndSums ends, float* received, float* sent) {
+__global__ void total_ends(EndSums ends, float* received, float* sent) {
   const Team team = ends.incoming.team();
   if (team.id >= ends.incoming.rows) return;
   const float into = row_sum(ends.incoming, team, team.id, ends.received);

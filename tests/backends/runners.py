@@ -27,14 +27,20 @@ NEEDS_GPU = [pytest.mark.gpu, pytest.mark.skipif(not HAS_GPU, reason="needs a CU
 NEEDS_TRITON = pytest.mark.skipif(not HAS_TRITON, reason="needs Triton")
 INTERPRETER_LIMIT = 400  # rows or entries in a call: the interpreter takes milliseconds for each
 
+
+def interpreting():
+    return mock.patch.dict(os.environ, TRITON_INTERPRET="1")
+
+
 if HAS_TRITON and not HAS_GPU:
     # Triton decides between compiling and interpreting as it is imported, and torch imports it too.
-    with mock.patch.dict(os.environ, TRITON_INTERPRET="1"):
-        importlib.import_module("tougda_fast.backends.triton")
+    with interpreting():
+        importlib.import_module("triton")
 
 
 def load_module(path):
-    spec = importlib.util.spec_from_file_location(path.name.split(".")[0], path)
+    """A build of `_cuda`, under a name of its own: pybind11 keeps one module for each name."""
+    spec = importlib.util.spec_from_file_location(f"{path.parent.name}_build._cuda", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
@@ -81,13 +87,14 @@ class Forwarding:
 def interpreted_backend():
     if HAS_GPU or not HAS_TRITON:
         pytest.skip("the interpreter is for machines with Triton and no GPU")
-    backend = GpuBackend(importlib.import_module("tougda_fast.backends.triton"))
+    with interpreting():
+        backend = GpuBackend(importlib.import_module("tougda_fast.backends.triton"))
 
     def run(name, call, *outputs):
         gathered = getattr(call, "indices", getattr(call, "src", None))
         if max(len(outputs[0]), 0 if gathered is None else len(gathered)) > INTERPRETER_LIMIT:
             pytest.skip("too large for Triton's interpreter")
-        with mock.patch.dict(os.environ, TRITON_INTERPRET="1"), np.errstate(all="ignore"):
+        with interpreting(), np.errstate(all="ignore"):
             getattr(backend, name)(call, *outputs)
 
     return Forwarding(run)

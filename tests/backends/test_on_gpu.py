@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.graphs import hubs, random_edges
-from tougda_fast import Graph
+from tougda_fast import TOUGDA, Domain, Graph
 from tougda_fast.ops import gated_propagate, propagate, segment_reduce, use_backend
 from tougda_fast.ops.segments import Segments
 
@@ -62,3 +62,19 @@ def test_kernels_queue_behind_the_current_stream(gpu):
         torch.cuda._sleep(10**9)  # a kernel on any other stream would see the zeros
         h.detach().copy_(features)
         assert all(map(torch.equal, step(), wanted))
+
+
+@pytest.mark.parametrize("cuda_graph", [False, True])
+@pytest.mark.parametrize("recipe", ["paper", "auto"])
+def test_a_whole_fit_learns_well_separated_classes(gpu, recipe, cuda_graph):
+    model = TOUGDA(recipe, device="cuda", backend=gpu, cuda_graph=cuda_graph, epochs=60)
+    target = separated_classes(seed=2)
+    assert (model.fit(separated_classes(seed=1), target).predict(target) == target.y).mean() > 0.9
+    assert model.backend_ == gpu
+
+
+def separated_classes(seed, nodes=300):
+    y = torch.arange(nodes) % 3
+    edges = random_edges(nodes, 3000, seed)
+    x = 3 * torch.eye(3, 8)[y] + torch.randn(nodes, 8) / 2
+    return Domain(edges[:, y[edges[0]] == y[edges[1]]], x=x, y=y)

@@ -1,5 +1,6 @@
 """Replays a training step as one CUDA graph, since launches are most of a small graph's epoch."""
 
+import warnings
 from collections.abc import Callable
 
 import torch
@@ -47,7 +48,8 @@ class CapturedStep:
     def _warm_up(self) -> None:
         caller = torch.cuda.current_stream()
         self._stream.wait_stream(caller)
-        with torch.cuda.stream(self._stream):
+        with torch.cuda.stream(self._stream), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
             self._run()
         caller.wait_stream(self._stream)
 

@@ -15,7 +15,6 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
 #define __shared__ static
 
 struct dim3 {
