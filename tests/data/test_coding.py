@@ -73,6 +73,11 @@ def test_sparse_features_stay_sparse_and_no_features_have_no_width():
     assert code(FeatureCoder.fit([Attributes.empty(2)]), Attributes.empty(1)) == [[]]
 
 
+def test_a_graph_without_edges_fits_any_edge_columns():
+    coder = FeatureCoder.fit([table(a=[1], c=["x"]), Attributes.empty(0)])
+    assert coder.transform(Attributes.empty(0)).shape == (0, 2)
+
+
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [

@@ -72,7 +72,7 @@ def to_float32(matrix: Matrix, what: str) -> Matrix:
         raise InputError(f"{what} must hold numbers: {error}. Pass text in a DataFrame.") from None
 
 
-def first(mask: Array) -> int | None:
+def first(mask: Any) -> int | None:
     """The position of the first true value."""
     return int(mask.argmax()) if mask.any() else None
 

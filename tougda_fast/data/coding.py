@@ -38,6 +38,7 @@ class FeatureCoder:
 
     @classmethod
     def fit(cls, domains: Sequence[Attributes]) -> FeatureCoder:
+        domains = [a for a in domains if len(a)] or domains  # Without edges, any columns fit.
         categories, left_out, notes = _fit_categories(domains)
         for name in categories:
             if not all(_has(attributes, name) for attributes in domains):
@@ -64,6 +65,8 @@ class FeatureCoder:
 
     def transform(self, attributes: Attributes) -> Matrix:
         """float32 [rows, width]: CSR if the input is sparse or has many categories, else dense."""
+        if not len(attributes):
+            return np.empty((0, self.width), np.float32)
         wanted = [*self.categories, *(self.names or [] if attributes.names is not None else [])]
         if absent := [name for name in wanted if not _has(attributes, name)]:
             raise _mismatch(f"the model was fitted with {listed(absent)}, which this data lacks")

@@ -84,7 +84,7 @@ class Domain:
         """One line: name, sizes and classes. An edge and its reverse count once."""
         senders, receivers = self.edge_index.numpy()
         upward, downward = int((senders < receivers).sum()), int((senders > receivers).sum())
-        # Each side's sum of differences matches when every edge has its reverse.
+        # Cheap signs that every edge has its reverse; a proof would need a sort.
         paired = upward == downward and senders.sum() == receivers.sum()
         edges = (len(senders) - downward, "edge") if paired else (len(senders), "directed edge")
         sizes = [] if self.ptr is None else [(self.num_samples, "graph")]

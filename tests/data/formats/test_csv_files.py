@@ -127,6 +127,7 @@ def test_formatted_numbers_are_numbers(tmp_path, cells, decimal, values):
         (NODES.replace("2.25", "2.2.5"), EDGES, "line 3: size '2.2.5' is not a number"),
         (NODES.replace("2.25", "2,25"), EDGES, "line 3: 6 cells, where the header has 5"),
         (NODES.replace("1.5", "1,5"), EDGES, "line 2: 6 cells, where the header has 5"),
+        (NODES + "Total,,0,,100\n", EDGES, "line 6 looks like a row of totals"),
         (NODES + "Exported today\n", EDGES, "line 6: 1 cell, where the header has 5"),
         (NODES.replace("dog", '"dog'), EDGES, "line 3: .*quote"),
         (NODES + NODES.partition("\n")[0], EDGES, "line 6: the header is repeated"),

@@ -81,6 +81,7 @@ class Remote:
         advice = f"Get {self.urls[0]} and save it as {target}."
         if self.is_archive:
             advice += f" Or put {', '.join(self.names)} in {target.parent / self.unpacked}."
+        advice += f" TOUGDA_DATA may name another folder to search, which holds {self.folder}/."
         lines = [f"{self.filename} is not available.", *problems, advice, self.by_hand]
         raise InputError("\n".join(filter(None, lines)))
 

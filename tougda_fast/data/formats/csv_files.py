@@ -18,11 +18,12 @@ from tougda_fast.data.formats.joining import END_COLUMNS, join_network, join_set
 from tougda_fast.data.formats.table import Table, column_keys
 from tougda_fast.data.limits import MAX_COLUMNS, check_size
 from tougda_fast.data.options import ReadOptions
-from tougda_fast.data.text import column_key, counted
+from tougda_fast.data.text import column_key, counted, fold
 from tougda_fast.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
+_TOTALS = ("total", "totals", "grand total")
 
 
 @contextmanager
@@ -175,4 +176,7 @@ def read_samples(file: File, required: str, options: ReadOptions, advice: str) -
     for row in np.flatnonzero(table.frame[required].to_numpy() == title).tolist():
         if table.frame.iloc[row].fillna("").tolist() == header.written:
             raise InputError(f"{table.where(row)}: the header is repeated. Remove this row.")
+    last = table.frame.iloc[-1].dropna()
+    if len(last) and fold(last.iloc[0]) in _TOTALS and column_key(options.label_column) not in last:
+        raise InputError(f"{table.where(len(table) - 1)} looks like a row of totals. Remove it.")
     return table

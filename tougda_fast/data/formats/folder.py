@@ -55,7 +55,9 @@ class File:
             if self.member is not None:
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 stream = stack.enter_context(archive.open(self.member))
-            yield stack.enter_context(gzip.open(stream)) if self.gzipped else stream
+            if self.gzipped:
+                stream = stack.enter_context(gzip.open(stream))
+            yield stream
 
     def text(self) -> str:
         with self.open() as stream:

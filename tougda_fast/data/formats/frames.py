@@ -34,8 +34,8 @@ def _unpack_nodes(given: dict[str, Any]) -> None:
     if given["ptr"] is not None:
         return
     if given["ids"] is None and "id" in nodes:
-        given["ids"] = nodes.keys("id")
-        nodes.refuse_repeats(given["ids"], "id")
+        given["ids"] = ids = nodes.keys("id")
+        nodes.refuse_repeats(ids, "id")
     elif given["ids"] is None:
         given["ids"] = index.to_numpy()
     if given["y"] is None:

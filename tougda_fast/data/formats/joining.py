@@ -51,7 +51,7 @@ def _locate_integers(ids: Array, cells: Array) -> Array:
         return found
     position = np.full(high - low + 1, -1, np.int32)  # Several times faster than hashing.
     position[ids - low] = np.arange(len(ids))
-    return position[cells - low if low else cells]
+    return position.take(cells - low if low else cells, mode="clip")
 
 
 def node_keys(nodes: Table) -> Keys:

@@ -56,10 +56,10 @@ def mat_arguments(path: Path) -> dict[str, Any]:
         loaded = loadmat(path, appendmat=False, variable_names=("network", "attrb", "group"))
         arrays = {key: _valid(value) for key, value in loaded.items()}
         network = sp.coo_array(arrays["network"])
+        group = to_array(arrays["group"], "group") if "group" in arrays else None
     given = {"edge_index": network, "x": _sparse_if_mostly_zero(arrays.get("attrb"))}
-    if "group" not in arrays:
+    if group is None:
         return given
-    group = to_array(arrays["group"], "group")
     if group.dtype.kind == "U":  # MATLAB pads the rows of a text matrix.
         return {**given, "y": np.char.rstrip(group)}
     if group.dtype.kind == "O":

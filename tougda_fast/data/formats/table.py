@@ -58,10 +58,10 @@ class Table:
 
     def keys(self, column: str) -> Array:
         """The cells as written, without padding. None may be empty."""
-        self.refuse(self.frame[column].isna().to_numpy(), column, "needs a value.")
         cells: Array = self.frame[column].to_numpy()
-        if cells.dtype == object and pd.api.types.infer_dtype(cells) == "string":
+        if cells.dtype == object and pd.api.types.infer_dtype(cells, skipna=False) == "string":
             return np.fromiter(map(str.strip, cells), object, len(cells))
+        self.refuse(pd.isna(cells), column, "needs a value.")
         return cells
 
     def refuse_repeats(self, keys: Array, column: str) -> None:
@@ -168,8 +168,8 @@ class Table:
             mostly_words = words.sum() >= (~np.isnan(values))[text.codes].sum()
             if not required and (are_codes or mostly_words):
                 return None
-            advice = f"Correct or empty it, or pass --categorical {column} or --ignore {column}."
-            self.refuse(words, column, f"is not a number like the others. {advice}")
+            flags = f"--ignore {column}" + ("" if required else f" or --categorical {column}")
+            self.refuse(words, column, f"is not a number. Correct it, or pass {flags}.")
         for other in readings:
             if other is not best and None not in other:
                 differs = abs(np.array([*other, math.nan], np.float64) - values) > 0
