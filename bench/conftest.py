@@ -32,6 +32,15 @@ def pytest_runtest_setup(item):
         pytest.skip("left out by --quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def settled_allocator():
+    """glibc keeps more freed memory after each larger block that it has freed, up to 32 MiB.
+
+    Freeing one now spares early cases the page faults that later ones would not pay.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
 @pytest.fixture
 def race(benchmark, request):
     """`race(group, case, side, function)` times `function`. Our side is called "ours".

@@ -98,33 +98,35 @@ def drop_in(library, name, form, edge_index, nodes, width, fresh=False):
     return training_step(lambda: layer(*inputs, next(edges)), [x, *parameters])
 
 
-def usable_forms(edge_index, width):
+def usable_forms(edge_index, width, fresh):
+    """On a large fixed graph the edge list is many times slower than a matrix, and is not tried."""
     forms = FORMS if pyg.typing.WITH_TORCH_SPARSE else FORMS[:2]
-    return forms[edge_index.shape[1] * width > graphs.MAX_MESSAGES :]
+    return forms[edge_index.shape[1] * width > (graphs.MAX_MESSAGES if fresh else 2**24) :]
 
 
-def fastest(steps):
-    """The quickest of some functions, by the best of their calls in 30 ms after a first call."""
-
-    def best_time(step):
-        times = []
-        while len(times) < 2 or sum(times[1:]) < 0.03:
-            start = time.perf_counter()
-            step()
-            times.append(time.perf_counter() - start)
-        return min(times)
-
-    return min(steps, key=best_time)
+def best_time(step, warm_up):
+    """The shortest of the calls that fit in 30 ms, or the time of one."""
+    if warm_up:
+        step()
+    times = []
+    while sum(times) < 0.03:
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
 def race_drop_in(race, group, case, side, name, edge_index, nodes, width, fresh=False):
-    arguments = edge_index, nodes, width, fresh
+    arguments, rounds = (edge_index, nodes, width, fresh), None
     if side == OURS:
         step = drop_in(nn, name, "edge_index", *arguments)
     else:
-        forms = usable_forms(edge_index, width)
-        step = fastest(drop_in(pyg.nn, name, form, *arguments) for form in forms)
-    race(group, f"{name}, {case}, {width}", side, step)
+        steps = [
+            drop_in(pyg.nn, name, f, *arguments) for f in usable_forms(edge_index, width, fresh)
+        ]
+        times = [best_time(step, warm_up=not fresh) for step in steps]
+        step, rounds = steps[times.index(min(times))], 3 if min(times) > 0.1 else None
+    race(group, f"{name}, {case}, {width}", side, step, rounds)
 
 
 def test_the_gated_peer_computes_what_we_do():
@@ -136,7 +138,7 @@ def test_the_gated_peer_computes_what_we_do():
 @pytest.mark.parametrize("name", LAYERS)
 def test_pyg_computes_what_we_do_in_each_form(name):
     small = *graphs.power_law(100), 16
-    for form, fresh in itertools.product(usable_forms(small[0], 16), [False, True]):
+    for form, fresh in itertools.product(usable_forms(small[0], 16, True), [False, True]):
         ours = drop_in(nn, name, "edge_index", *small, fresh)()
         assert_same(drop_in(pyg.nn, name, form, *small, fresh)(), ours)
 

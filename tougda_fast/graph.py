@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -72,7 +73,7 @@ class Graph:
                     f"edge_index names {role} {low if low < 0 else high}, which is out of range "
                     f"for {count} nodes. Number the nodes from 0, or pass a larger num_nodes."
                 )
-        with torch.inference_mode(False):  # the graph may outlive inference and go on to train
+        with lasting():
             csr = Csr(*dispatch.sort_edges(kernels.SortEdges(senders, receivers, *counts)))
         return cls(csr, counts[0])
 
@@ -111,13 +112,20 @@ class Graph:
         if torch.compiler.is_compiling():
             return compute()
         if key not in self._cache:
-            with torch.inference_mode(False):
+            with lasting():
                 self._cache[key] = compute()
         return self._cache[key]
 
     def __repr__(self) -> str:
         nodes = self.num_dst if self.num_src == self.num_dst else (self.num_src, self.num_dst)
         return f"Graph(num_nodes={nodes}, num_edges={self.num_edges}, device='{self.device}')"
+
+
+def lasting() -> AbstractContextManager[Any]:
+    """Tensors made in this block may outlive inference mode, and go on to be trained on."""
+    if torch.compiler.is_compiling() or not torch.is_inference_mode_enabled():
+        return nullcontext()
+    return torch.inference_mode(False)
 
 
 def plain(index: Any) -> Tensor:

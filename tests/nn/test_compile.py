@@ -1,6 +1,5 @@
 import pytest
 import torch
-from torch._dynamo.testing import CompileCounterWithBackend
 
 from tests.graphs import random_edges
 from tests.nn.comparing import results
@@ -27,13 +26,14 @@ def assert_compiled_equals_eager(compiled, model, inputs, *rest):
 
 
 def test_one_compiled_graph_serves_every_size_with_eager_gradients():
-    model, counter = EveryLayer(), CompileCounterWithBackend("inductor")
-    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=counter)
-    for nodes, edges in (12, 50), (12, 50), (31, 77), (200, 900):
+    model, stance = EveryLayer(), "default"
+    compiled = torch.compile(model, fullgraph=True, dynamic=True)
+    for nodes, edges in (12, 50), (31, 77), (200, 900):
         inputs, structure = example(nodes, edges)
-        for _ in range(2):  # the second call reads the cache that the first one's memory came from
-            assert_compiled_equals_eager(compiled, model, inputs, *structure)
-    assert counter.frame_count == 1
+        for _ in range(2):  # the second call reads the cache, which the first must not have spoilt
+            with torch.compiler.set_stance(stance):
+                assert_compiled_equals_eager(compiled, model, inputs, *structure)
+            stance = "fail_on_recompile"
 
 
 def test_each_call_of_a_compiled_layer_draws_afresh():

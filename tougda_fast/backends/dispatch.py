@@ -31,16 +31,16 @@ def can_run_directly(arguments: Sequence[Any]) -> bool:
         torch.compiler.is_compiling()
         or torch.overrides.has_torch_function(arguments)
         or torch._C._len_torch_dispatch_stack()
-        or torch._C._are_functorch_transforms_active()
         or torch._C._is_tracing()
     ):
         return False
-    for x in arguments:
-        if type(x) in _PLAIN:
-            if not torch._C._has_storage(x) or x.is_neg() or (not x.data_ptr() and x.numel()):
+    try:
+        for x in arguments:
+            kind = type(x)
+            if kind not in _SCALARS and (kind not in _PLAIN or (not x.data_ptr() and x.numel())):
                 return False
-        elif type(x) not in _SCALARS:
-            return False
+    except RuntimeError:  # no storage, as under vmap
+        return False
     return True
 
 
@@ -57,12 +57,7 @@ def define(
     LIBRARY.define(schema, tags=(torch.Tag.cudagraph_unsafe,) if on_host else ())
     LIBRARY.impl(name, run if on_host else run_contiguous, "CompositeExplicitAutograd")
     torch.library.register_fake(f"tougda::{name}", fake, lib=LIBRARY)
-    operator = getattr(torch.ops.tougda, name).default
-
-    def call(*arguments: Any) -> Any:
-        return run(*arguments) if can_run_directly(arguments) else operator(*arguments)
-
-    return call
+    return getattr(torch.ops.tougda, name).default
 
 
 def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
@@ -88,19 +83,22 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
         outputs = rebuild(flat).outputs()
         return outputs if num_outputs > 1 else outputs[0]
 
-    def execute(*flat: Any) -> Any:
-        call = rebuild(flat)
+    def launch(call: Any) -> kernels.Outputs:
         outputs = call.outputs()
         getattr(backend_for(outputs[0].device), name)(call, *outputs)
+        return outputs
+
+    def execute(*flat: Any) -> Any:
+        outputs = launch(rebuild(flat))
         return outputs if num_outputs > 1 else outputs[0]
 
     operator = define(schema, execute, allocate)
 
     def run(call: Any) -> kernels.Outputs:
-        outputs = (
-            operator(*call[:start], *call[start], *call[start + 1 :]) if nested else operator(*call)
-        )
-        return outputs if num_outputs > 1 else (outputs,)
+        flat = (*call[:start], *call[start], *call[start + 1 :]) if nested else call
+        if can_run_directly(flat):
+            return launch(call)
+        return operator(*flat) if num_outputs > 1 else (operator(*flat),)
 
     return run
 

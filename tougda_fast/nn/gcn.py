@@ -9,6 +9,7 @@ from torch.nn import Parameter
 
 from .. import ops
 from ..errors import InputError
+from ..graph import lasting
 from ..ops import Adjacency, checks
 from .connectivity import as_graph, is_matrix
 from .linear import linear
@@ -16,11 +17,8 @@ from .propagating import Propagating
 
 
 def _lasting(x: Any) -> Any:
-    """`x`, in a form that can be trained on even if inference mode made it."""
-    if x is None or torch.compiler.is_compiling() or not x.is_inference():
-        return x
-    with torch.inference_mode(False):
-        return x.clone()
+    with lasting():
+        return x if x is None else x.detach().clone()
 
 
 class _Normalizing(Propagating):
@@ -132,7 +130,7 @@ class SGConv(_Normalizing):
         if not (self.cached and self.K):
             return self._diffuse_linear(x, adjacency, self.lin, self.lin.bias, self.K)
         x = self._flattened(ops.diffuse, x, adjacency, self.K)
-        self._kept_x = _lasting(x.detach())
+        self._kept_x = _lasting(x)
         return self.lin(x)
 
     def extra_repr(self) -> str:
@@ -225,18 +223,19 @@ class GCN2Conv(_Normalizing):
             x_0 = x_0[:rows]
         if self.weight2 is None and self._is_flat(x):
             mixed = ops.aggregate(x, adjacency, gain=1 - alpha, residual=x_0, residual_gain=alpha)
-            return mixed @ self._near_identity(self.weight1)
-        first = self._near_identity(self.weight1)
-        second = first if self.weight2 is None else self._near_identity(self.weight2)
-        spread = self._flattened(ops.aggregate, x, adjacency)
-        return spread @ ((1 - alpha) * first) + x_0 @ (alpha * second)
+            return self._mix(mixed, self.weight1, 1.0)
+        spread = self._mix(self._flattened(ops.aggregate, x, adjacency), self.weight1, 1 - alpha)
+        return spread + self._mix(
+            x_0, self.weight1 if self.weight2 is None else self.weight2, alpha
+        )
 
-    def _near_identity(self, weight: Tensor) -> Tensor:
-        """Mixing the small matrix spares passes over the nodes."""
-        if self.beta == 1:
-            return weight
+    def _mix(self, h: Tensor, weight: Tensor, scale: float) -> Tensor:
+        """scale * h @ ((1 - beta) * I + beta * weight), with extra passes over the smaller one."""
+        own, mapped = scale * (1 - self.beta), scale * self.beta
+        if h.ndim == 2 and h.shape[0] < self.channels:
+            return torch.addmm(h, h, weight, beta=own, alpha=mapped)
         identity = torch.eye(self.channels, dtype=weight.dtype, device=weight.device)
-        return identity.mul_(1 - self.beta).add_(weight, alpha=self.beta)
+        return h @ identity.mul_(own).add_(weight, alpha=mapped)
 
     def extra_repr(self) -> str:
         return f"{self.channels}, alpha={self.alpha}, beta={self.beta}"

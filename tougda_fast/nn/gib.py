@@ -144,7 +144,7 @@ class GIBConv(torch.nn.Module):
     def _prepare(
         self, x: Tensor | SparseFeatures, edge_index: Any, edge_weight: Tensor | None
     ) -> tuple[Tensor, Graph, Tensor | None]:
-        shape = getattr(x, "shape", ())
+        shape: Any = getattr(x, "shape", ())
         if len(shape) != 2 or shape[1] != self.in_channels:
             raise InputError(f"x must have shape [nodes, {self.in_channels}], not {list(shape)}.")
         return x @ self.weight, *as_graph(edge_index, shape[0], shape[0], edge_weight)

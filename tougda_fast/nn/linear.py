@@ -20,7 +20,7 @@ class Linear(torch.nn.Linear):
         return torch.nn.functional.linear(x, self.weight, self.bias if biased else None)
 
 
-class _LazyLinear(torch.nn.LazyLinear, Linear):  # type: ignore[misc]
+class _LazyLinear(torch.nn.LazyLinear, Linear):
     cls_to_become = Linear
 
     def initialize_parameters(self, x: Tensor, *_: Any) -> None:

@@ -107,7 +107,7 @@ def gate_settings(
 
 def node_scores(
     graph: Graph, score_dst: Any, score_src: Any, dtype: torch.dtype
-) -> tuple[Tensor | None, Tensor | None]:
+) -> tuple[Any, Any]:
     """The two, checked."""
     if score_dst is None or score_src is None:
         raise InputError("score_dst and score_src must be tensors, not None.")
@@ -183,5 +183,5 @@ def normalized_adjacency(
     if weight is not None:
         return compute()
     # The cache leaves the graph out of what it keeps: a cycle would delay freeing both.
-    values, diagonal, transposed = graph.cached(settings, lambda: (*compute()[1:3], []))
-    return Adjacency(graph, values, diagonal, transposed_values=transposed)
+    kept: tuple[Any, ...] = graph.cached(settings, lambda: (*compute()[1:4], []))
+    return Adjacency(graph, *kept)

@@ -68,6 +68,11 @@ def vector(
     return x.contiguous()
 
 
+def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`x.to(dtype)`, which takes microseconds even when there is nothing to do."""
+    return x if x.dtype == dtype else x.to(dtype)
+
+
 def check_dropout(dropout: float) -> None:
     if not 0 <= dropout <= 1:
         raise InputError(f"dropout must be between 0 and 1, not {dropout}.")
@@ -79,7 +84,10 @@ def check_steps(steps: int) -> None:
 
 
 def needs_gradient(*tensors: Tensor | None) -> bool:
-    return torch.is_grad_enabled() and any([x is not None and x.requires_grad for x in tensors])
+    for x in tensors:
+        if x is not None and x.requires_grad:
+            return torch.is_grad_enabled()
+    return False
 
 
 def alias(x: Tensor) -> Tensor:

@@ -26,13 +26,16 @@ class _EdgeDot(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         checks.refuse_second_derivative()
-        (x_dst, x_src), ((indptr, indices, origin), transposed) = ctx.saved_tensors, ctx.structure
+        x_dst, x_src = ctx.saved_tensors
+        (indptr, indices, origin), (t_indptr, t_indices, entry) = ctx.structure
         values = grad.contiguous() if origin is None else grad.index_select(0, origin)
         grad_dst = grad_src = None
         if ctx.needs_input_grad[0]:
             grad_dst = dispatch.aggregate(Aggregate(indptr, indices, None, values, None, x_src))[0]
         if ctx.needs_input_grad[1]:
-            grad_src = dispatch.aggregate(Aggregate(*transposed, values, None, x_dst))[0]
+            grad_src = dispatch.aggregate(
+                Aggregate(t_indptr, t_indices, entry, values, None, x_dst)
+            )[0]
         return grad_dst, grad_src, None, None
 
 

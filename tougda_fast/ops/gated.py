@@ -28,8 +28,8 @@ class LinearScores(NamedTuple):
     bias: Tensor  # [1]
 
     def of(self, h: Tensor) -> tuple[Tensor, Tensor]:
-        both = torch.nn.functional.linear(h, self.weight).to(kernels.real_dtype(h.dtype))
-        score_dst, score_src = both.unbind(1)
+        both = torch.nn.functional.linear(h, self.weight)
+        score_dst, score_src = checks.cast(both, kernels.real_dtype(h.dtype)).unbind(1)
         return score_dst + self.bias, score_src.contiguous()
 
     def checked(self, h: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -37,7 +37,7 @@ class LinearScores(NamedTuple):
         if weight.shape[1] != h.shape[1]:
             raise InputError(f"The scores take width {weight.shape[1]}, but h has {h.shape[1]}.")
         bias = checks.vector("The scores' bias", self.bias, 1, h.dtype, h.device)
-        return weight.to(h.dtype), bias
+        return checks.cast(weight, h.dtype), bias
 
 
 class _GatedPropagate(torch.autograd.Function):
@@ -81,8 +81,8 @@ class _GatedPropagate(torch.autograd.Function):
         grads: list[Any] = weigh_backward(forward, p.transposed, weighed, *upstream, grad_kl)
         if score_weight is not None:
             # Adding in place spares a nodes-by-width tensor, and two passes over it.
-            both = torch.stack(grads[:2]).to(grad_h.dtype)
-            grad_h.addmm_(both.T, score_weight)
+            both = checks.cast(torch.stack(grads[:2]), grad_h.dtype)
+            grad_h.addmm_(both.t(), score_weight)
             grads[:2] = both.mm(inputs[0]), grads[0].sum(0, keepdim=True)
         return grad_h, *grads, grad if needs[5] else None, grad_bias, None, None
 

@@ -87,7 +87,7 @@ def steps_backward(
     diagonal: Tensor | None,
     inputs: Sequence[Tensor],
 ) -> tuple[Tensor, Any, Any]:
-    """The gradient of `h`, in fresh memory. Given `inputs`, those of the values and diagonal too."""
+    """The gradient of `h`, in fresh memory; given `inputs`, the values' and diagonal's too."""
     assert p.transposed is not None
     indptr, indices, entry = p.transposed
     if values is None or p.transposed_values is not None:
@@ -146,7 +146,8 @@ def _transposed_values(adjacency: Adjacency) -> Tensor | None:
     if kept is None or adjacency.values is None or torch.compiler.is_compiling():
         return None
     if not kept:
-        kept.append(adjacency.values.index_select(0, adjacency.graph.transposed.origin))  # type: ignore[arg-type]
+        entry: Any = adjacency.graph.transposed.origin
+        kept.append(adjacency.values.index_select(0, entry))
     return kept[0]
 
 
@@ -161,7 +162,7 @@ def epilogue_terms(
     """The residual and the bias, checked, then a `Product`'s seed, relu and dropout."""
     device = h.device
     if residual is not None:
-        residual = checks.matrix("residual", residual, rows, device).to(h.dtype)
+        residual = checks.cast(checks.matrix("residual", residual, rows, device), h.dtype)
         if residual.shape[1] != h.shape[1]:
             raise InputError(f"residual has width {residual.shape[1]}, but h has {h.shape[1]}.")
         if residual is h:
@@ -186,10 +187,12 @@ def _apply(
         diagonal = checks.vector("The diagonal", diagonal, graph.num_dst, h.dtype, device)
     residual, bias, last = epilogue_terms(h, graph.num_dst, *epilogue)
     learned = checks.needs_gradient(values, diagonal)
-    backward: tuple[Csr | None, Tensor | None] = None, None
+    transposed = transposed_values = None
     if learned or checks.needs_gradient(h):
-        backward = graph.transposed, _transposed_values(adjacency)
-    p = Product(graph.csr, *backward, steps, *gains, *last, adjacency.mostly_zero)
+        transposed, transposed_values = graph.transposed, _transposed_values(adjacency)
+    p = Product._make(
+        (graph.csr, transposed, transposed_values, steps, *gains, *last, adjacency.mostly_zero)
+    )
     if not torch.is_grad_enabled():
         return multiply(p, h, values, diagonal, residual, bias)[0]
     return _Multiply.apply(h, values, diagonal, residual, bias, p, learned)

@@ -124,7 +124,8 @@ def segment_reduce(
         if indptr.ndim != 1 or indptr.shape[0] == 0:
             raise InputError(f"indptr must have shape [segments + 1], not {list(indptr.shape)}.")
         src = checks.matrix("src", src, device=indptr.device)
-        offsets = _checked_offsets(indptr, src.shape[0])
+        check = _copy_offsets if dispatch.can_run_directly((indptr,)) else _checked_offsets
+        offsets = check(indptr, src.shape[0])
     return _SegmentReduce.apply(src, offsets, at)
 
 

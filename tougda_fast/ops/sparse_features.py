@@ -14,7 +14,7 @@ from .product import aggregate
 
 
 class SparseFeatures:
-    """A constant sparse matrix `[rows, columns]`, arranged once for `x @ weight` and its gradient."""
+    """A constant sparse matrix `[rows, columns]`, arranged for `x @ weight` and its gradient."""
 
     def __init__(self, matrix: Any, device: torch.device | str | None = None) -> None:
         """Take a scipy sparse matrix, or a torch tensor of any layout."""
@@ -57,8 +57,8 @@ class SparseFeatures:
     def adjacency(self, dtype: torch.dtype) -> Adjacency:
         """The matrix in the form that multiplies weights of `dtype`."""
         real = checks.real_dtype(dtype)
-        values, transposed = self._graph.cached(real, lambda: (self._values.to(real), []))
-        return Adjacency(self._graph, values, transposed_values=transposed)
+        kept: tuple[Any, ...] = self._graph.cached(real, lambda: (self._values.to(real), []))
+        return Adjacency(self._graph, kept[0], transposed_values=kept[1])
 
 
 def sparse_product(
