@@ -21,8 +21,9 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", "gpu"]
 TOTAL_SECONDS = 470
-# The most that each may take. Time that a stage leaves over goes to the next.
-SECONDS = {"build": 70, "tests": 130, "memcheck": 45, "racecheck": 35, "operators": 110, "fit": 80}
+# A stage may take this share of the time left, against the shares of those still to come. The
+# build's is generous, since nothing runs without it.
+SHARES = {"build": 20, "tests": 13, "memcheck": 5, "racecheck": 4, "operators": 11, "fit": 8}
 
 
 def command_for(stage, dry_run):
@@ -70,21 +71,21 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("stages", nargs="*", help=f"any of {', '.join(SECONDS)}; by default all")
+    parser.add_argument("stages", nargs="*", help=f"any of {', '.join(SHARES)}; by default all")
     parser.add_argument("--dry-run", action="store_true", help="tiny inputs on the CPU")
     options = parser.parse_args()
-    if unknown := set(options.stages) - set(SECONDS):
+    if unknown := set(options.stages) - set(SHARES):
         parser.error(f"there is no stage {unknown.pop()!r}")
     deadline = time.monotonic() + TOTAL_SECONDS
     if not options.dry_run and not importlib.import_module("torch").cuda.is_available():
         parser.error("torch finds no GPU; --dry-run checks the script without one")
     shared = {"PYTHONPATH": kernels_on_path(), "PYTHONUNBUFFERED": "1", "TOUGDA_OFFLINE": "1"}
-    stages, outcomes = [stage for stage in SECONDS if stage in (options.stages or SECONDS)], {}
+    stages, outcomes = [stage for stage in SHARES if stage in (options.stages or SHARES)], {}
     while stages:
         stage, start = stages.pop(0), time.monotonic()
         print(f"\n=== {stage}", flush=True)
         command, extra = command_for(stage, options.dry_run)
-        seconds = deadline - start - sum(SECONDS[later] for later in stages)
+        seconds = (deadline - start) * SHARES[stage] / sum(map(SHARES.get, [stage, *stages]))
         outcome = run(command, os.environ | shared | extra, seconds)
         outcomes[stage] = f"{outcome} ({time.monotonic() - start:.0f} s)"
     print("\n=== summary", *(f"{stage}: {text}" for stage, text in outcomes.items()), sep="\n")

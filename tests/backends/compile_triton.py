@@ -20,8 +20,9 @@ from tougda_fast.backends import kernels
 from tougda_fast.backends import triton as launchers
 from tougda_fast.backends.self_check import run_call, sample_calls
 
-# The usual width, a narrow one, and one that is too ragged for wide loads and too wide for a tile.
-SHAPES = [(128, torch.float32), (64, torch.bfloat16), (3, torch.float32), (301, torch.float16)]
+# 16 is the self-check's width. 301 is too ragged for wide loads, and too wide for one tile.
+SHAPES = {128: torch.float32, 16: torch.float32, 3: torch.float32}
+SHAPES |= {64: torch.bfloat16, 301: torch.float16}
 UNGATED = {"score_dst": None, "score_src": None, "edge_score": None, "seed": None}
 GATINGS = [
     {"mode": kernels.RELAXED},
@@ -32,7 +33,7 @@ GATINGS = [
 
 
 def calls():
-    for width, dtype in SHAPES:
+    for width, dtype in SHAPES.items():
         yield from sample_calls(width, dtype)
     sample = dict(sample_calls(128))
     weigh, backward, product = sample["weigh"], sample["weigh_backward"], sample["aggregate"]

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 from unittest import mock
@@ -48,8 +49,9 @@ def load_module(path):
 
 def compile_for_shim(sources, target, *flags):
     """A misaligned access or an overflow stops the process, as the first would stop a GPU."""
-    if not (compiler := shutil.which("g++")):
-        pytest.skip("the CUDA shim needs g++")
+    compiler = sys.platform == "linux" and shutil.which("g++")
+    if not compiler or int(subprocess.check_output([compiler, "-dumpversion"]).split(b".")[0]) < 12:
+        pytest.skip("the CUDA shim needs Linux and g++ 12 or later")
     checks = ["-fsanitize=alignment,signed-integer-overflow", "-fsanitize-undefined-trap-on-error"]
     command = [compiler, "-std=c++17", "-O1", "-U_FORTIFY_SOURCE", f"-I{SHIM}", *checks, *flags]
     subprocess.run([*command, "-x", "c++", *sources, "-o", target], check=True)
