@@ -1,6 +1,7 @@
 """Each command's flags, as a dataclass."""
 
 from dataclasses import dataclass, field, fields, make_dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tyro
@@ -8,20 +9,19 @@ import tyro
 from ..data.options import ReadOptions
 from ..training.settings import Settings
 
-# Settings again, with None for "as the recipe has it".
-Changes: Any = make_dataclass(
-    "Changes",
-    [
-        (
-            f.name,
-            Annotated[f.type | None, tyro.conf.arg(help=f.metadata["help"], help_behavior_hint="")],  # type: ignore[operator]
-            None,
-        )
-        for f in fields(Settings)
-    ],
-    frozen=True,
-    namespace={"__doc__": "Each replaces the value that the recipe would choose."},
-)
+
+def _overrides(original: Any, summary: str) -> Any:
+    """A dataclass's fields again, each with None for "leave it as it is"."""
+    flags = []
+    for declared in fields(original):
+        help = declared.metadata.get("help", "As for `tougda train`.")
+        flag = tyro.conf.arg(help=help, help_behavior_hint="")
+        flags.append((declared.name, Annotated[declared.type | None, flag], None))  # type: ignore[operator]
+    return make_dataclass(original.__name__, flags, frozen=True, namespace={"__doc__": summary})
+
+
+Changes: Any = _overrides(Settings, "Each replaces the value that the recipe would choose.")
+Reading: Any = _overrides(ReadOptions, "Each replaces the value that the model was trained with.")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,12 @@ class Train:
     """Decides every random draw."""
     runs: int = 1
     """Fit this many times, with consecutive seeds, and report the mean."""
+    out: Path | None = None
+    """A new folder for predictions.csv, metrics.json, model/ and report.html, of the first seed."""
+    resume: bool = False
+    """Go on with the run in --out, or start it if there is none."""
+    checkpoint_seconds: float = 10.0
+    """Time between checkpoints in --out."""
     json: bool = False
     """Print the result as one JSON object."""
     cuda_graph: bool = False
@@ -59,6 +65,22 @@ class Train:
     hardware: Hardware = field(default_factory=Hardware)
     files: ReadOptions = field(default_factory=ReadOptions)
     settings: Changes = field(default_factory=Changes)
+
+
+@dataclass(frozen=True)
+class Predict:
+    """Predict new data with a saved model."""
+
+    model: tyro.conf.Positional[Path]
+    """A saved model, such as run/model."""
+    data: tyro.conf.Positional[str]
+    """A benchmark or a path. Its labels, if any, are only scored against."""
+    out: Path
+    """The CSV file to write. It replaces earlier predictions, and no other file."""
+    json: bool = False
+    """Print the result as one JSON object."""
+    hardware: Hardware = field(default_factory=Hardware)
+    files: Reading = field(default_factory=Reading)
 
 
 @dataclass(frozen=True)
@@ -78,4 +100,4 @@ class Info:
 
 
 # Each name is also the module that runs it.
-COMMANDS: dict[str, Any] = {"train": Train, "datasets": Datasets, "info": Info}
+COMMANDS: dict[str, Any] = {"train": Train, "predict": Predict, "datasets": Datasets, "info": Info}

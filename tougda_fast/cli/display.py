@@ -10,6 +10,9 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 from rich.table import Table
 
+from ..data import Domain
+from ..study.scores import readable
+
 
 def _console(stderr: bool) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
@@ -17,6 +20,12 @@ def _console(stderr: bool) -> Console:
 
 def say(line: str) -> None:
     _console(stderr=True).print(line, soft_wrap=True)
+
+
+def say_read(role: str, domain: Domain) -> None:
+    say(f"{role:<8}{domain.describe()}")
+    for note in domain.notes:
+        say(f"{'':<8}{note}")
 
 
 def print_json(value: Any) -> None:
@@ -32,8 +41,15 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) 
     _console(stderr=False).print(table)
 
 
+def print_result(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print_table(None, readable(result).items())
+
+
 @contextmanager
-def progress_bars() -> Iterator[Callable[[Any], None]]:
+def progress_bars(prefix: str = "") -> Iterator[Callable[[Any], None]]:
     """An observer for `fit` that shows one bar a phase."""
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bars: dict[str, TaskID] = {}
@@ -42,7 +58,7 @@ def progress_bars() -> Iterator[Callable[[Any], None]]:
         def observe(epoch: Any) -> None:
             phase = epoch.phase
             if phase.name not in bars:
-                bars[phase.name] = progress.add_task(phase.name, total=phase.epochs)
+                bars[phase.name] = progress.add_task(prefix + phase.name, total=phase.epochs)
             progress.update(bars[phase.name], completed=epoch.in_phase)
 
         yield observe

@@ -1,74 +1,140 @@
 """`tougda train`."""
 
-import statistics
+import functools
+import sys
 import time
-from dataclasses import asdict
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import asdict, replace
 from typing import Any
 
 from ..baselines import METHODS
 from ..data import Domain, load_pair
 from ..data.generated import generated_pair
 from ..errors import InputError
-from ..estimator import TOUGDA
-from ..study.scores import score
+from ..files import write_atomically
+from ..study.inspected import Inspected
+from ..study.report import report
+from ..study.scores import mean_over, score, shared_graphs
+from ..study.source_only import SourceOnly
+from ..training.checkpoint import non_defaults
+from ..training.model import save_model
 from .arguments import Train
-from .display import print_json, print_table, progress_bars, say
+from .display import print_result, progress_bars, say, say_read
+from .kernels import load_kernels
+from .predictions import write_predictions
+from .run_folder import RunFolder
 
 
 def run(options: Train) -> None:
     if options.runs < 1:
         raise InputError(f"--runs must be 1 or more, not {options.runs}.")
-    changes = {name: value for name, value in asdict(options.settings).items() if value is not None}
+    if options.resume and options.out is None:
+        raise InputError("--resume needs the run's folder: add --out.")
     models = [
-        TOUGDA(
+        Inspected(
             options.recipe,
             seed,
             method=options.method,
             cuda_graph=options.cuda_graph,
             **asdict(options.hardware),
-            **changes,
+            **non_defaults(options.settings),
         )
         for seed in range(options.seed, options.seed + options.runs)
     ]
-    source, target = _load(options)
-    for role, domain in (("source", source), ("target", target)):
-        say(f"{role}  {domain.describe()}")
-        for note in domain.notes:
-            say(f"        {note}")
+    load_kernels(options.hardware)
+    folder = None if options.out is None else RunFolder(options.out)
+    # OGB prints as it loads, and standard output is for the result alone.
+    with folder.held(options.resume) if folder else nullcontext(), redirect_stdout(sys.stderr):
+        training = _Training(options, folder)
+        result = training.keep(models, folder) if folder else training.result(models)
+    print_result(result, options.json)
 
-    runs = []
-    for model in models:
-        with progress_bars() as observer:
-            start = time.perf_counter()
-            model.fit(source, target, observer=observer)
-            seconds = time.perf_counter() - start
-        runs.append(
-            {"fit_seconds": seconds, **score(target, model.predict_proba(target), model.classes_)}
-        )
-    result = {
-        "source": source.name,
-        "target": target.name,
-        "method": options.method,
-        "recipe": None if METHODS[options.method].settings else options.recipe,
-        "backend": models[0].backend_,
-        "device": str(models[0].device),
-        **{
-            name: None if value is None else statistics.fmean(_column(runs, name))
-            for name, value in runs[0].items()
-        },
-        "runs": [
-            {"seed": model.seed, **figures} for model, figures in zip(models, runs, strict=True)
-        ],
-    }
-    if options.json:
-        print_json(result)
-    else:
-        rows = {
-            name: _with_spread(name, runs) if name in runs[0] else value
-            for name, value in result.items()
-            if value is not None
+
+class _Training:
+    """The fits of one command, on one pair."""
+
+    def __init__(self, options: Train, folder: RunFolder | None) -> None:
+        self.options, self.folder = options, folder
+        self.source, self.target = _load(options)
+        say_read("source", self.source)
+        say_read("target", self.target)
+        self.shared = shared_graphs(self.source, self.target)
+        self._say_coding = functools.cache(lambda note: say(f"{'both':<8}{note}"))  # each once
+
+    def result(self, models: list[Inspected]) -> dict[str, Any]:
+        # The first seed is the one that is kept. It runs last, so resuming never has to redo it.
+        runs = [self._other_figures(model) for model in models[1:]]
+        runs.insert(0, self._figures(models[0]))
+        method = self.options.method
+        return {
+            "source": self.source.name,
+            "target": self.target.name,
+            "method": method,
+            "recipe": None if METHODS[method].settings else self.options.recipe,
+            "backend": models[0].backend_,
+            "device": str(models[0].device),
+            **mean_over(runs),
+            **({"overlap": int(self.shared.sum())} if self.shared.any() else {}),
+            "runs": runs,
         }
-        print_table(None, (rows | {"runs": len(runs)}).items())
+
+    def keep(self, models: list[Inspected], folder: RunFolder) -> dict[str, Any]:
+        """Bring the folder's run to its end, from wherever it stands."""
+        options = self.options
+        command = {name: getattr(options, name) for name in ("method", "recipe", "seed", "runs")}
+        folder.begin(command | models[0].changes, self.source, self.target)
+        if result := folder.result():
+            say(f"The run in {folder.path} had already finished.")
+        else:
+            result = self._write(models[0], self.result(models), folder)
+            which = f", from seed {options.seed}, the first" if options.runs > 1 else ""
+            say(f"Wrote {folder.predictions}, {folder.model} and {folder.report}{which}.")
+        folder.finish(result)
+        return result
+
+    def _write(self, model: Inspected, result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+        save_model(replace(model._fitted, reading=self.options.files), folder.model)
+        probabilities = model.predict_proba(self.target)
+        write_predictions(folder.predictions, self.target.ids, model.classes_, probabilities)
+        plain = SourceOnly(model, self.source)
+        self._fit(plain.model, plain.visible, "source-only")
+        result = result | {"kept_seed": model.seed} | plain.figures(self.target, probabilities)
+        page = report(model, plain.model, self.source, self.target, probabilities, result)
+        write_atomically(folder.report, page.encode())
+        return result
+
+    def _other_figures(self, model: Inspected) -> dict[str, Any]:
+        if self.folder is None:
+            return self._figures(model)
+        figures = self.folder.figures(model.seed) or self._figures(model)
+        self.folder.keep_figures(figures)
+        return figures
+
+    def _figures(self, model: Inspected) -> dict[str, Any]:
+        seconds = self._fit(model, self.source, f"seed-{model.seed}")
+        scores = score(self.target, model.predict_proba(self.target), model.classes_, self.shared)
+        return {"seed": model.seed, "fit_seconds": seconds, **scores}
+
+    def _fit(self, model: Inspected, source: Domain, name: str) -> float:
+        checkpoint = self.folder.checkpoint(name) if self.folder else None
+        if checkpoint and checkpoint.exists():
+            say(f"Resuming from {checkpoint}.")
+        with progress_bars(f"{name}: ") as advance:
+
+            def observe(epoch: Any) -> None:
+                for note in model._fitted.coding_notes:
+                    self._say_coding(note)
+                advance(epoch)
+
+            start = time.perf_counter()
+            model.fit(
+                source,
+                self.target,
+                observer=observe,
+                checkpoint=checkpoint,
+                checkpoint_seconds=self.options.checkpoint_seconds,
+            )
+            return time.perf_counter() - start
 
 
 def _load(options: Train) -> tuple[Domain, Domain]:
@@ -81,14 +147,3 @@ def _load(options: Train) -> tuple[Domain, Domain]:
         raise InputError("--source needs a --target.")
     say("No data was named, so this runs on a generated pair. Try --dataset ACMv9.")
     return generated_pair()
-
-
-def _column(runs: list[dict[str, Any]], name: str) -> list[float]:
-    return [figures[name] for figures in runs]
-
-
-def _with_spread(name: str, runs: list[dict[str, Any]]) -> str:
-    factor, unit = (1, "") if name == "fit_seconds" else (100, " %")
-    values = [factor * value for value in _column(runs, name)]
-    spread = f" +/- {statistics.stdev(values):.1f}" if len(values) > 1 else ""
-    return f"{statistics.fmean(values):.1f}{spread}{unit}"

@@ -1,9 +1,13 @@
 """How well predictions match a target's labels."""
 
+import statistics
+from typing import Any
+
 import numpy as np
 
-from ..data import Domain, official_score
+from ..data import Domain, official_score, overlap_mask
 from ..data.arrays import Array
+from ..errors import InputError
 
 
 def truth_and_prediction(
@@ -15,8 +19,21 @@ def truth_and_prediction(
     return target.y[target.labelled].astype(str), predicted.astype(str)
 
 
-def score(target: Domain, probabilities: Array, classes: Array) -> dict[str, float | None]:
-    """Accuracy and macro-F1, None without labels; ROC-AUC for two classes; OGB's own figures."""
+def shared_graphs(source: Domain, target: Domain) -> Array:
+    """Which of the target's samples the source holds too."""
+    try:
+        return overlap_mask(source, target)
+    except InputError:  # graphs with different columns are different graphs
+        return np.zeros(target.num_samples, bool)
+
+
+def score(
+    target: Domain, probabilities: Array, classes: Array, shared: Array | None = None
+) -> dict[str, float | None]:
+    """Accuracy and macro-F1, None without labels; ROC-AUC for two classes; OGB's own figures.
+
+    If some samples are `shared` with the source, also the accuracy on the rest.
+    """
     if target.y is None:
         return {"accuracy": None, "macro_f1": None}
     from sklearn import metrics
@@ -31,5 +48,31 @@ def score(target: Domain, probabilities: Array, classes: Array) -> dict[str, flo
         scores["roc_auc"] = float(
             metrics.roc_auc_score(positive, probabilities[target.labelled, 1])
         )
+    if shared is not None and shared.any():
+        right = (truth == predicted)[~shared[target.labelled]]
+        scores["accuracy_without_overlap"] = float(right.mean()) if len(right) else None
     official = official_score(target, probabilities, classes)
     return scores | {f"ogb_{name}": value for name, value in official.items()}
+
+
+def mean_over(runs: list[dict[str, Any]]) -> dict[str, float | None]:
+    """The mean of each figure of the runs."""
+    return {
+        name: None if value is None else statistics.fmean(run[name] for run in runs)
+        for name, value in runs[0].items()
+        if name != "seed"
+    }
+
+
+def readable(result: dict[str, Any]) -> dict[str, str]:
+    """A command's result as text: scores in percent, with their spread over any runs."""
+    runs, texts = result.get("runs", []), {}
+    for name, value in result.items():
+        if isinstance(value, float):
+            factor, unit = (1, "") if name.endswith("seconds") else (100, " %")
+            values = [factor * run[name] for run in runs if name in run]
+            spread = f" +/- {statistics.stdev(values):.1f}" if len(values) > 1 else ""
+            texts[name] = f"{factor * value:.1f}{spread}{unit}"
+        elif value is not None:
+            texts[name] = str(len(runs) if name == "runs" else value)
+    return texts

@@ -1,21 +1,46 @@
 """Saves a run in progress, so that it can go on to the very same end."""
 
+import hashlib
 import json
 import time
 from collections import defaultdict
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import safetensors
-import safetensors.torch
 import torch
 from torch import Tensor
 
+from ..data.batching import Prepared
 from ..errors import InputError
 from ..files import write_atomically
 from .loop import Plan
+from .model import DAMAGE, cause, serialised, under
+from .settings import Settings
 
 FORMAT_VERSION = 1
+
+
+def non_defaults(options: Any) -> dict[str, Any]:
+    """The fields of a dataclass that were changed. A field added by a later release is not one."""
+    pairs = ((declared, getattr(options, declared.name)) for declared in fields(options))
+    return {declared.name: value for declared, value in pairs if value != declared.default}
+
+
+def run_identity(
+    method: str,
+    seed: int,
+    device: torch.device,
+    settings: Settings,
+    source: Prepared,
+    target: Prepared,
+    labels: Tensor,
+) -> str:
+    """A digest of all that decides the course of a run. `labels` are the source's."""
+    run = method, seed, device.type, non_defaults(settings), source.digest(), target.digest()
+    text = json.dumps(run, sort_keys=True)
+    return hashlib.sha256(text.encode() + labels.numpy().tobytes()).hexdigest()
 
 
 class Checkpoint:
@@ -25,12 +50,8 @@ class Checkpoint:
     """
 
     def __init__(self, path: Path, identity: str, plan: Plan, interval: float) -> None:
-        self._path, self._identity, self._modules, self._interval = (
-            path,
-            identity,
-            plan.modules,
-            interval,
-        )
+        self._path, self._identity, self._interval = path, identity, interval
+        self._modules = plan.modules
         used = (o for phase in plan.phases for update in phase.updates for o in update.optimizers)
         self._optimizers = list(dict.fromkeys(used))
         self._device = next(plan.modules.parameters()).device
@@ -49,41 +70,52 @@ class Checkpoint:
         if self._device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state(self._device)
         header = {"format_version": FORMAT_VERSION, "identity": self._identity, "history": history}
-        copies = {name: value.to("cpu", copy=True).contiguous() for name, value in tensors.items()}
-        write_atomically(self._path, safetensors.torch.save(copies, {"run": json.dumps(header)}))
+        content = serialised(tensors, {"run": json.dumps(header | {"digest": _digest(tensors)})})
+        write_atomically(self._path, content)
         self._saved_at = time.monotonic()
 
     def restore(self) -> list[dict[str, Any]]:
         """Put the saved state back, and return the history: empty if there is no file."""
         if not self._path.exists():
             return []
-        groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         try:
             with safetensors.safe_open(self._path, "pt") as file:
                 header = json.loads(file.metadata()["run"])
-                version, identity = header["format_version"], header["identity"]
-                for key in file.keys():  # noqa: SIM118
-                    group, _, name = key.partition("/")
-                    groups[group][name] = file.get_tensor(key).clone()
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+                tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{self._path} is from a newer tougda_fast. Upgrade to resume it.")
+            if header["identity"] != self._identity:
+                raise InputError(
+                    f"{self._path} is from a run with other data, settings, seed or device. "
+                    "Repeat the original command, or delete the file to start again."
+                )
+            if header["digest"] != _digest(tensors):
+                raise ValueError("its contents have changed")
+            self._load(tensors)
+            return header["history"]
+        except InputError:
+            raise
+        except DAMAGE as error:
             raise InputError(
-                f"{self._path} is corrupt ({error}). Delete it to start again."
+                f"{self._path} is corrupt ({cause(error)}). Delete it to start again."
             ) from None
-        if version != FORMAT_VERSION:
-            raise InputError(f"{self._path} is from a newer tougda_fast. Upgrade to resume it.")
-        if identity != self._identity:
-            raise InputError(
-                f"{self._path} is from a run with other data, settings, seed or device. "
-                "Repeat the original command, or use another folder."
-            )
-        self._modules.load_state_dict(groups["module"])
+
+    def _load(self, tensors: dict[str, Tensor]) -> None:
+        self._modules.load_state_dict(under("module/", tensors))
         for k, optimizer in enumerate(self._optimizers):
             state: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for key, value in groups[f"optimizer {k}"].items():
+            for key, value in under(f"optimizer {k}/", tensors).items():
                 parameter, _, name = key.partition("/")
                 state[int(parameter)][name] = value
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-        torch.set_rng_state(groups["random"]["cpu"])
+        torch.set_rng_state(tensors["random/cpu"])
         if self._device.type == "cuda":
-            torch.cuda.set_rng_state(groups["random"]["cuda"], self._device)
-        return header["history"]
+            torch.cuda.set_rng_state(tensors["random/cuda"], self._device)
+
+
+def _digest(tensors: dict[str, Tensor]) -> str:
+    """safetensors has no checksum of its own."""
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy(force=True).tobytes())
+    return digest.hexdigest()

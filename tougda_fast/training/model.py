@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+import textwrap
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 
 from .. import __version__
-from ..data import FeatureCoder
+from ..data import FeatureCoder, ReadOptions
 from ..data.arrays import Array
 from ..data.transforms import TRANSFORMS
 from ..errors import InputError
@@ -24,6 +25,30 @@ from .settings import Settings
 from .user_encoder import EncoderSource, UserEncoder
 
 FORMAT_VERSION = 1
+# What reading a damaged file raises, in json, safetensors, torch and our own constructors.
+DAMAGE = (
+    safetensors.SafetensorError,
+    AttributeError,
+    FileNotFoundError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def cause(error: Exception) -> str:
+    return textwrap.shorten(f"{type(error).__name__}: {error}", 200, placeholder=" ...")
+
+
+def serialised(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
+    # safetensors refuses tensors that share memory, as tied weights do.
+    copies = {name: value.to("cpu", copy=True).contiguous() for name, value in tensors.items()}
+    return safetensors.torch.save(copies, metadata)
+
+
+def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): v for name, v in tensors.items() if name.startswith(prefix)}
 
 
 def new_network(shape: Shape, settings: Settings, encoder: EncoderSource | None) -> Network:
@@ -41,6 +66,13 @@ class Model:
     settings: Settings
     classes: Array
     arguments: dict[str, Any]  # the estimator's, which made it
+    reading: ReadOptions = field(default_factory=ReadOptions)  # how its files were read
+
+    @property
+    def coding_notes(self) -> list[str]:
+        """What was decided about columns once both domains were seen together."""
+        coders = self.pipeline.nodes, self.pipeline.edges
+        return [note for coder in coders if coder for note in coder.notes]
 
 
 def _weights_file(folder: Path, content: bytes) -> Path:
@@ -61,9 +93,7 @@ def save_model(model: Model, folder: Path) -> None:
         tensors |= {f"transform {k}.{name}": torch.tensor(value) for name, value in arrays.items()}
         numbers = {name: value for name, value in vars(transform).items() if name not in arrays}
         chain.append({"kind": type(transform).__name__, "numbers": numbers})
-    content = safetensors.torch.save(
-        {k: v.to("cpu", copy=True).contiguous() for k, v in tensors.items()}
-    )
+    content = serialised(tensors)
     weights = _weights_file(folder, content)
     description = {
         "format_version": FORMAT_VERSION,
@@ -74,6 +104,7 @@ def save_model(model: Model, folder: Path) -> None:
         "classes": model.classes.tolist(),
         "shape": model.shape._asdict(),
         "settings": asdict(model.settings),
+        "reading": asdict(model.reading),
         "node_coding": pipeline.nodes.to_json(),
         "edge_coding": pipeline.edges and pipeline.edges.to_json(),
         "transforms": chain,
@@ -88,7 +119,9 @@ def save_model(model: Model, folder: Path) -> None:
 def load_model(folder: Path, encoder: EncoderSource | None) -> Model:
     index = folder / "model.json"
     if not index.is_file():
-        raise InputError(f"{folder} is not a saved model: it has no model.json.")
+        inner = folder / "model"
+        hint = f" Did you mean {inner}?" if (inner / "model.json").is_file() else ""
+        raise InputError(f"{folder} is not a saved model: it has no model.json.{hint}")
     try:
         description = json.loads(index.read_bytes())
         if description["format_version"] > FORMAT_VERSION:
@@ -106,27 +139,27 @@ def load_model(folder: Path, encoder: EncoderSource | None) -> Model:
             return _rebuild(description, safetensors.torch.load(content), encoder)
     except InputError as error:
         raise InputError(f"Cannot open the model in {folder}: {error}") from None
-    except (KeyError, TypeError, ValueError, RuntimeError, FileNotFoundError) as error:
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    except DAMAGE as error:
         raise InputError(
-            f"The model in {folder} is corrupt ({cause}). Restore it, or fit again."
+            f"The model in {folder} is corrupt ({cause(error)}). Restore it, or fit again."
         ) from None
 
 
 def _rebuild(
     description: dict[str, Any], tensors: dict[str, Tensor], encoder: EncoderSource | None
 ) -> Model:
-    def under(prefix: str) -> dict[str, Tensor]:
-        return {
-            name.removeprefix(prefix): v for name, v in tensors.items() if name.startswith(prefix)
-        }
-
+    if unknown := description["settings"].keys() - {declared.name for declared in fields(Settings)}:
+        raise InputError(
+            f"its setting {min(unknown)} is from a newer tougda_fast "
+            f"({description['library_version']}). Upgrade to open it."
+        )
     shape, settings = Shape(**description["shape"]), Settings(**description["settings"])
     network = new_network(shape, settings, encoder)
-    network.load_state_dict(under("network."))
+    network.load_state_dict(under("network.", tensors))
     chain = [
         TRANSFORMS[step["kind"]](
-            **step["numbers"], **{name: v.numpy() for name, v in under(f"transform {k}.").items()}
+            **step["numbers"],
+            **{name: v.numpy() for name, v in under(f"transform {k}.", tensors).items()},
         )
         for k, step in enumerate(description["transforms"])
     ]
@@ -137,4 +170,8 @@ def _rebuild(
     classes = np.array(description["classes"])
     if classes.shape != (shape.classes,):
         raise ValueError("its classes do not match its weights")
-    return Model(pipeline, network, shape, settings, classes, dict(description["arguments"]))
+    reading: Any = {
+        name: tuple(v) if isinstance(v, list) else v for name, v in description["reading"].items()
+    }
+    arguments = dict(description["arguments"])
+    return Model(pipeline, network, shape, settings, classes, arguments, ReadOptions(**reading))

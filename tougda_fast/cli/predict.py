@@ -1,0 +1,30 @@
+"""`tougda predict`."""
+
+from dataclasses import asdict, replace
+
+from ..data import load_domain
+from ..estimator import TOUGDA
+from ..study.scores import score
+from ..training.checkpoint import non_defaults
+from .arguments import Predict
+from .display import print_result, say, say_read
+from .kernels import load_kernels
+from .predictions import check_replaceable, write_predictions
+
+
+def run(options: Predict) -> None:
+    check_replaceable(options.out)
+    backend = load_kernels(options.hardware)
+    model = TOUGDA.load(options.model, **asdict(options.hardware))
+    data = load_domain(options.data, replace(model._fitted.reading, **non_defaults(options.files)))
+    say_read("data", data)
+    probabilities = model.predict_proba(data)
+    write_predictions(options.out, data.ids, model.classes_, probabilities)
+    say(f"Wrote {options.out}.")
+    result = {
+        "model": str(options.model),
+        "data": data.name,
+        "backend": backend,
+        "samples": data.num_samples,
+    }
+    print_result(result | score(data, probabilities, model.classes_), options.json)

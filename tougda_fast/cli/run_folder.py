@@ -1,0 +1,131 @@
+"""The `--out` folder: whose it is, how far its run has come, and where each file goes."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import scipy.sparse as sp
+
+from ..data import Domain
+from ..errors import InputError
+from ..files import remove_scratch, write_atomically
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    """`run.json` is written first and says whose the folder is. `metrics.json` is written last."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.checkpoints = path, path / "checkpoints"
+        self.model, self.predictions = path / "model", path / "predictions.csv"
+        self.report, self._metrics = path / "report.html", path / "metrics.json"
+        self._record = path / "run.json"
+
+    @contextmanager
+    def held(self, resume: bool) -> Iterator[None]:
+        """Keep other processes out. A folder with anything to lose is refused."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, but --out needs a folder.")
+        if (names := self._names()) and not self._is_ours():
+            raise InputError(
+                f"{self.path} already holds {min(names)}, and no run to resume. "
+                "Choose a new or empty folder for --out."
+            )
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another run is writing to {self.path}. Wait for it, or choose another --out."
+            ) from None
+        with lock:
+            if self._has_progress() and not resume:
+                raise InputError(
+                    f"{self.path} already holds a run. Add --resume to go on with it, delete the "
+                    "folder to start again, or choose another --out."
+                )
+            yield
+
+    def begin(self, command: dict[str, Any], source: Domain, target: Domain) -> None:
+        """Record what is being run, or check that it is what the folder holds."""
+        command = command | {"source": _digest(source), "target": _digest(target)}
+        remove_scratch(self.path)
+        if not self._has_progress():
+            _write(self._record, {"run_format_version": FORMAT_VERSION, "command": command})
+            return
+        record = _read(self._record)
+        if record["run_format_version"] > FORMAT_VERSION:
+            raise InputError(f"{self.path} is from a newer tougda_fast. Upgrade to resume it.")
+        if changed := [
+            f"the {name}'s data" if name in ("source", "target") else f"--{name.replace('_', '-')}"
+            for name in sorted({*command, *record["command"]})
+            if command.get(name) != record["command"].get(name)
+        ]:
+            raise InputError(
+                f"The run in {self.path} differs from this one in {', '.join(changed)}. "
+                f"Repeat the command that {self._record} records, or choose another --out."
+            )
+
+    def checkpoint(self, name: str) -> Path:
+        return self.checkpoints / f"{name}.safetensors"
+
+    def figures(self, seed: int) -> dict[str, Any] | None:
+        """What `keep_figures` was given for this seed, if anything."""
+        path = self.checkpoints / f"seed-{seed}.json"
+        return _read(path) if path.exists() else None
+
+    def keep_figures(self, figures: dict[str, Any]) -> None:
+        _write(self.checkpoints / f"seed-{figures['seed']}.json", figures)
+
+    def result(self) -> dict[str, Any] | None:
+        """The metrics, if the run has finished and its files are all there."""
+        files = self.model / "model.json", self.predictions, self.report, self._metrics
+        return _read(self._metrics) if all(file.exists() for file in files) else None
+
+    def finish(self, result: dict[str, Any]) -> None:
+        if not self.result():
+            _write(self._metrics, result)
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
+
+    def _names(self) -> set[str]:
+        return {entry.name for entry in self.path.glob("[!.]*")}
+
+    def _is_ours(self) -> bool:
+        return self._record.is_file() and b'"run_format_version"' in self._record.read_bytes()
+
+    def _has_progress(self) -> bool:
+        """A run that stopped before it saved anything leaves the folder free."""
+        return bool(self._names() - {self._record.name})
+
+
+def _write(path: Path, value: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps(value, indent=1).encode() + b"\n")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is corrupt ({error}). Choose another --out.") from None
+
+
+def _digest(domain: Domain) -> str:
+    """Stands for what was read, wherever the files lie."""
+    parts: list[Any] = [domain.edge_index, domain.edge_weight, domain.ptr]
+    parts += [domain.ids.astype(str), domain.labelled, domain.y]
+    for table in (domain.x, domain.edge_attr):
+        x = table.numeric
+        parts += [table.names, *((x.indptr, x.indices, x.data) if sp.issparse(x) else (x,))]
+        for name, column in table.categorical.items():
+            parts += [(name, *column.levels), column.codes]
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(b"" if part is None else np.ascontiguousarray(part).tobytes())
+    return digest.hexdigest()

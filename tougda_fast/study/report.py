@@ -1,0 +1,238 @@
+"""`report.html`: what one fit did, and how far to trust it."""
+
+import platform
+from collections import Counter, defaultdict
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from ..data import Domain
+from ..data.arrays import Array, owners
+from ..estimator import TOUGDA
+from . import figures
+from .inspected import Inspected
+from .page import Html, captioned, facts, grid, page, section, table, tag, tile
+from .scores import readable, truth_and_prediction
+
+_POINTS = 250  # of each domain; t-SNE is most of the report's time
+_EDGES = 8
+_MATRIX_CLASSES = 25
+
+# Each figure of the result: its title, and what it means.
+_WITHOUT_LABELS = {
+    "held_out_source_accuracy": (
+        "Held-out source accuracy",
+        "The source-only model, on a fifth of the source's labels that it did not see. "
+        "The target is usually harder.",
+    ),
+    "source_only_agreement": (
+        "Agreement with source-only",
+        "Target predictions that both models share. The lower it is, the more rests on adaptation.",
+    ),
+    "mean_confidence": ("Mean confidence", "Not calibrated: it often exceeds the accuracy."),
+    "overlap": ("Graphs in both domains", "Target graphs that the source holds too."),
+}
+_WITH_LABELS = {
+    "accuracy": ("Accuracy", ""),
+    "macro_f1": ("Macro-F1", ""),
+    "roc_auc": ("ROC-AUC", ""),
+    "accuracy_without_overlap": ("Accuracy without overlap", "On graphs that the source lacks."),
+    "source_only_accuracy": ("Source-only accuracy", "Trained on four fifths of the labels."),
+}
+
+
+def report(
+    model: Inspected,
+    source_only: Inspected,
+    source: Domain,
+    target: Domain,
+    probabilities: Array,
+    result: dict[str, Any],
+) -> str:
+    """The page for a fitted `model`, its target `probabilities`, and the command's `result`."""
+    predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    texts = readable(result | {"mean_confidence": float(confidence.mean())})
+    subtitle = f"{model.method}, seed {model.seed}."
+    if len(result["runs"]) > 1:
+        subtitle += (
+            f" A score with a spread is the mean of {texts['runs']} runs; the rest is this one."
+        )
+    return page(
+        f"{source.name} → {target.name}",
+        subtitle,
+        section(
+            "Without target labels",
+            "The source-only model is a second fit, with the same features and no adaptation.",
+            _tiles(_WITHOUT_LABELS, texts),
+        ),
+        *([] if target.y is None else [_scores(model.classes_, target, probabilities, texts)]),
+        _data(model, source, target),
+        _shares(model.classes_, source, predicted),
+        _confidence(confidence, len(model.classes_)),
+        _embeddings(model, source_only, source, target),
+        _gates(model, target, predicted),
+        _losses(model.history_),
+        _settings(model, texts),
+    )
+
+
+def _tiles(wanted: dict[str, tuple[str, str]], texts: dict[str, str]) -> Html:
+    tiles = [tile(texts[name], *about) for name, about in wanted.items() if name in texts]
+    return grid(*tiles, columns=max(3, min(4, len(tiles))))
+
+
+def _scores(classes: Array, target: Domain, probabilities: Array, texts: dict[str, str]) -> Html:
+    from sklearn.metrics import confusion_matrix
+
+    truth, predicted = truth_and_prediction(target, probabilities, classes)
+    sizes = Counter(truth.tolist())
+    names = list(dict.fromkeys([*classes.astype(str).tolist(), *sorted(sizes)]))
+    largest = sorted(names, key=lambda name: -sizes[name])[:_MATRIX_CLASSES]
+    shown = [name for name in names if name in largest]
+    caption = "Confusion matrix" + f" of the {len(shown)} largest classes" * (shown != names)
+    matrix = figures.confusion(confusion_matrix(truth, predicted, labels=shown), shown)
+    return section(
+        "Against the target's labels",
+        f"{len(truth):,} of {target.num_samples:,} have a label. Training saw none of them.",
+        _tiles(_WITH_LABELS, texts),
+        grid(captioned(caption, matrix), columns=1),
+    )
+
+
+def _data(model: TOUGDA, source: Domain, target: Domain) -> Html:
+    notes = {
+        "Source": [source.describe(), *source.notes],
+        "Target": [target.describe(), *target.notes],
+        "Both": model._fitted.coding_notes,
+    }
+    lists = (
+        captioned(role, tag("ul", *(tag("li", note) for note in lines)))
+        for role, lines in notes.items()
+        if lines
+    )
+    return section("Data", "What was read, and how each column was treated.", grid(*lists))
+
+
+def _shares(classes: Array, source: Domain, predicted: Array) -> Html:
+    assert source.y is not None
+    numbers = classes.searchsorted(source.y[source.labelled]), predicted
+    shares = np.stack([np.bincount(n, minlength=len(classes)) / len(n) for n in numbers], axis=1)
+    rows = (
+        [figures.key(k, name), *(figures.share_bar(k, share, shares.max()) for share in shares[k])]
+        for k, name in enumerate(classes)
+    )
+    return section(
+        "Class shares",
+        "A class that shrinks or swells against what you know of the target is a warning.",
+        table(["class", "source, labelled", "target, predicted"], rows),
+    )
+
+
+def _confidence(confidence: Array, classes: int) -> Html:
+    rows = (
+        [
+            f"{least:g}",
+            f"{(confidence >= least).sum():,}",
+            f"{100 * (confidence >= least).mean():.1f} %",
+        ]
+        for least in (0.99, 0.95, 0.9, 0.8, 0.7, 0.6)
+    )
+    histogram = figures.histogram(confidence, 1 / classes, 1)
+    return section(
+        "Confidence",
+        "The probability of each predicted class. Check the least confident predictions first.",
+        grid(
+            captioned("Percent of the target, by confidence", histogram),
+            table(["confidence of at least", "predictions", "share"], rows),
+        ),
+    )
+
+
+def _embeddings(model: Inspected, source_only: Inspected, source: Domain, target: Domain) -> Html:
+    random = np.random.default_rng(0)
+    known = random.permutation(np.flatnonzero(source.labelled))[:_POINTS]
+    unknown = random.permutation(target.num_samples)[:_POINTS]
+    assert source.y is not None
+    domain = np.repeat([0, 1], [len(known), len(unknown)])
+    order = random.permutation(len(domain))  # so that neither domain is painted over the other
+    by_domain, by_class = [], []
+    for title, fitted in (("Before: source-only", source_only), ("After", model)):
+        embeddings = fitted.embed(fitted.prepared_source_)[known], fitted.embed(target)[unknown]
+        points = figures.flattened(np.concatenate(embeddings))[order]
+        labels = np.concatenate([source.y[known], fitted.predict(target)[unknown]])
+        by_domain.append(captioned(f"{title}, by domain", figures.scatter(points, domain[order])))
+        numbers = model.classes_.searchsorted(labels)[order]
+        by_class.append(captioned(f"{title}, by class", figures.scatter(points, numbers)))
+    return section(
+        "Embeddings before and after adaptation",
+        f"t-SNE of {len(known)} source and {len(unknown)} target samples. Domains that are aligned "
+        "mix within each cluster. Classes are the source's labels and the target's predictions.",
+        grid(*by_domain),
+        figures.legend(["source", "target"]),
+        grid(*by_class),
+        figures.legend(model.classes_.tolist()),
+    )
+
+
+def _gates(model: TOUGDA, target: Domain, predicted: Array) -> Html:
+    title, (senders, receivers) = "Edges kept and dropped", target.edge_index.numpy()
+    gated = np.flatnonzero(senders != receivers)  # a self loop is never dropped
+    if not model.settings_.gates or not len(gated):
+        reason = "The target has no edges to gate." if model.settings_.gates else "Gates are off."
+        return section(title, reason)
+    kept = model.keep_probability(target).mean(axis=0)
+    order = gated[np.argsort(kept[gated], kind="stable")]
+    ptr = np.arange(target.num_nodes + 1) if target.ptr is None else target.ptr.numpy()
+    sample = owners(ptr)
+
+    def named(node: int) -> Html:
+        return figures.key(predicted[sample[node]], target.ids[sample[node]])
+
+    def row(edge: int) -> list[object]:
+        ends = senders[edge], receivers[edge]
+        if target.ptr is None:
+            return [*map(named, ends), f"{kept[edge]:.3f}"]
+        return [named(ends[0]), *(end - ptr[sample[end]] for end in ends), f"{kept[edge]:.3f}"]
+
+    header = ["from", "to"] if target.ptr is None else ["graph", "from node", "to node"]
+    return section(
+        title,
+        "The chance that the gates keep a target edge, averaged over the layers; over all edges it "
+        f"is {kept[gated].mean():.3f}. Each direction has a gate. Colours are predicted classes."
+        + " A graph's nodes are counted from 0."
+        * (target.ptr is not None),
+        grid(
+            captioned("Kept most", table([*header, "kept"], map(row, order[::-1][:_EDGES]))),
+            captioned("Dropped most", table([*header, "kept"], map(row, order[:_EDGES]))),
+        ),
+    )
+
+
+def _losses(history: list[dict[str, Any]]) -> Html:
+    phases: dict[str, list[int]] = defaultdict(list)
+    curves: dict[str, list[tuple[int, float]]] = defaultdict(list)
+    for number, epoch in enumerate(history, 1):
+        phases[epoch["phase"]].append(number)
+        for name, value in epoch["losses"].items():
+            curves[name].append((number, value))
+    spans = "; ".join(f"{name} {epochs[0]} to {epochs[-1]}" for name, epochs in phases.items())
+    charts = (captioned(name, figures.lines(tuple(np.array(c).T))) for name, c in curves.items())
+    guide = f"Each term before its weight, by epoch: {spans}."
+    return section("Losses", guide, grid(*charts, columns=4))
+
+
+def _settings(model: TOUGDA, texts: dict[str, str]) -> Html:
+    shown = "method", "recipe", "kept_seed", "runs", "backend", "device", "fit_seconds"
+    run = {name: texts[name] for name in shown if name in texts}
+    versions = {name: version(name) for name in ("torch", "numpy", "scipy", "scikit-learn")}
+    versions = {"tougda_fast": __version__, "python": platform.python_version(), **versions}
+    return section(
+        "Settings and versions",
+        "Every setting, as the fit used it.",
+        captioned("Run", facts({**run})),
+        captioned("Settings", facts(asdict(model.settings_))),
+        captioned("Versions", facts({**versions, "platform": platform.platform(terse=True)})),
+    )

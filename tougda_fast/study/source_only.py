@@ -1,0 +1,51 @@
+"""What can be known without target labels, from one more fit that does not adapt."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data import Domain
+from ..data.arrays import Array
+from ..estimator import TOUGDA
+from .inspected import Inspected
+from .scores import score
+
+_STAGES_OFF = {"pretrain": False, "align": False, "meta": False}
+
+
+class SourceOnly:
+    """`model` is like `adapted` with its three stages off. Fit it on `visible`.
+
+    `visible` is the source with a fifth of each class's labels hidden, rounded down.
+    """
+
+    def __init__(self, adapted: TOUGDA, source: Domain) -> None:
+        self.model = Inspected(
+            adapted.recipe,
+            adapted.seed,
+            method=adapted.method,
+            device=str(adapted.device),
+            backend=adapted.backend,
+            encoder=adapted.encoder,
+            cuda_graph=adapted.cuda_graph,
+            **adapted.changes | _STAGES_OFF,
+        )
+        assert source.y is not None
+        known = np.random.default_rng(adapted.seed).permutation(np.flatnonzero(source.labelled))
+        hidden = np.zeros(source.num_samples, bool)
+        for label in np.unique(source.y[known]):
+            hidden[known[source.y[known] == label][4::5]] = True
+        self.visible = replace(source, labelled=source.labelled & ~hidden)
+        self._source, self._hidden = source, hidden
+
+    def figures(self, target: Domain, adapted: Array) -> dict[str, float | None]:
+        """Once fitted: how it does on the hidden labels, and beside the `adapted` probabilities."""
+        model, source, hidden = self.model, self._source, self._hidden
+        assert source.y is not None
+        right = model.predict(model.prepared_source_)[hidden] == source.y[hidden]
+        own = model.predict_proba(target)
+        return {
+            "held_out_source_accuracy": float(right.mean()) if len(right) else None,
+            "source_only_agreement": float(np.mean(own.argmax(axis=1) == adapted.argmax(axis=1))),
+            "source_only_accuracy": score(target, own, model.classes_)["accuracy"],
+        }
