@@ -29,7 +29,7 @@ struct StagedEntries {
     if (!given) {
       for (int64_t k = 0; k < count; ++k) to_value[k] = 1;
     } else if (a.entry) {
-      gather(given, a.entry + first, count, to_value);
+      for (int64_t k = 0; k < count; ++k) to_value[k] = given[a.entry[first + k]];
     } else {
       for (int64_t k = 0; k < count; ++k) to_value[k] = given[first + k];
     }
@@ -158,13 +158,8 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
     }
   }
   if constexpr (Probed) {
-    Real* to = static_cast<Real*>(a.dots);
-    if (a.entry) {
-      const int64_t* places = a.entry + task.entry_begin;
-      each_place<true>(to, places, staged.size,
-                       [&](int64_t k) TOUGDA_LAMBDA { to[places[k]] = gain * dots[k]; });
-    } else {
-      for (int64_t k = 0; k < staged.size; ++k) to[task.entry_begin + k] = gain * dots[k];
+    for (int64_t k = 0, e = task.entry_begin; k < staged.size; ++k, ++e) {
+      static_cast<Real*>(a.dots)[a.entry ? a.entry[e] : e] = gain * dots[k];
     }
   }
 }
@@ -188,16 +183,53 @@ auto aggregate_task_for(int64_t width) {
   return &aggregate_task<T, N, K, Probed>;
 }
 
+template <class T>
+void aggregate_as(const AggregateArgs& a) {
+  const auto run =
+      a.probe ? aggregate_task_for<T, true>(a.width) : aggregate_task_for<T, false>(a.width);
+  const Plan plan(a.indptr, a.rows, budget_for(a.width), Plan::kSplit);
+  const Buffer<RealOf<T>> partials(plan.pieces * a.width);
+  expect_writes(a.out, a.rows * a.width * sizeof(T));
+  parallel(plan, [&](const Task& task) { run(a, task, partials); });
+}
+
+// Neighbouring rows share the cache lines of permuted values, but the features that stream between
+// them evict those lines. On a large graph, the permutations therefore get passes of their own.
+template <class T>
+void aggregate_between_permutations(const AggregateArgs& a) {
+  using Real = RealOf<T>;
+  const int64_t entries = a.indptr[a.rows], step = 16384;
+  const Buffer<Real> buffer(entries);  // a task reads its values before it writes its dots
+  Real *ordered = buffer, *dots = static_cast<Real*>(a.dots);
+  const auto in_runs = [&](const auto& body) {
+    parallel((entries + step - 1) / step, [&](int64_t k) {
+      body(ordered + k * step, a.entry + k * step, lesser(step, entries - k * step));
+    });
+  };
+  AggregateArgs inner = a;
+  inner.entry = nullptr;
+  if (a.values) {
+    inner.values = ordered;
+    in_runs([&](Real* run, const int64_t* places, int64_t count) {
+      gather(static_cast<const Real*>(a.values), places, count, run);
+    });
+  }
+  if (a.probe) inner.dots = ordered;
+  aggregate_as<T>(inner);
+  if (!a.probe) return;
+  expect_writes(dots, entries * sizeof(Real));
+  in_runs([&](const Real* run, const int64_t* places, int64_t count) {
+    each_place<true>(dots, places, count,
+                     [&](int64_t k) TOUGDA_LAMBDA { dots[places[k]] = run[k]; });
+  });
+}
+
 void aggregate(const AggregateArgs& a) {
   with_dtype(a.dtype, [&](auto stored) {
     using T = decltype(stored);
-    const auto run =
-        a.probe ? aggregate_task_for<T, true>(a.width) : aggregate_task_for<T, false>(a.width);
-    const Plan plan(a.indptr, a.rows, budget_for(a.width), Plan::kSplit);
-    const Buffer<RealOf<T>> partials(plan.pieces * a.width);
-    expect_writes(a.out, a.rows * a.width * sizeof(T));
-    if (a.dots) expect_writes(a.dots, a.indptr[a.rows] * sizeof(RealOf<T>));
-    parallel(plan, [&](const Task& task) { run(a, task, partials); });
+    const bool permutes =
+        a.entry && a.indptr[a.rows] > 65536;  // at 22k entries, a loss; at 306k, a gain
+    permutes ? aggregate_between_permutations<T>(a) : aggregate_as<T>(a);
   });
 }
 
