@@ -87,12 +87,9 @@ def test_outputs_and_gradients_equal_pygs(case, name):
         return
     weight = torch.rand(edge_index.shape[1], dtype=torch.float64) + 0.1
     assert_layers_agree(*both(*case), lambda layer, x: apply(layer, x, edge_index, weight), [x])
-    if case[2].get("add_self_loops", True):  # without loops, PyG's gradient is NaN at degree 0
-        edge_index = at_most_one_loop_each(edge_index)
-        inputs = [x, weight[: edge_index.shape[1]]]
-        assert_layers_agree(
-            *both(*case), lambda layer, x, w: apply(layer, x, edge_index, w), inputs
-        )
+    edge_index = at_most_one_loop_each(edge_index)
+    inputs = [x, weight[: edge_index.shape[1]]]
+    assert_layers_agree(*both(*case), lambda layer, x, w: apply(layer, x, edge_index, w), inputs)
 
 
 @each(PLAIN)
