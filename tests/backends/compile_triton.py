@@ -21,7 +21,7 @@ from tougda_fast.backends import triton as launchers
 from tougda_fast.backends.self_check import run_call, sample_calls
 
 # 16 is the self-check's width. 301 is too ragged for wide loads, and too wide for one tile.
-SHAPES = {128: torch.float32, 16: torch.float32, 3: torch.float32}
+SHAPES = {256: torch.float32, 128: torch.float32, 16: torch.float32, 3: torch.float32}
 SHAPES |= {64: torch.bfloat16, 301: torch.float16}
 UNGATED = {"score_dst": None, "score_src": None, "edge_score": None, "seed": None}
 GATINGS = [

@@ -47,8 +47,10 @@ def _tile(width: int) -> _Tile:
 
 
 def _launch(kernel: Any, programs: int, warps: int, *args: Any) -> None:
-    if programs:  # Triton's default for fused multiply-adds differs between its versions
-        kernel[(programs,)](*args, num_warps=warps, enable_fp_fusion=True)
+    # Without maxnreg, ptxas spills a little at some widths to fit one more block. Triton's default
+    # for fused multiply-adds differs between its versions.
+    if programs:
+        kernel[(programs,)](*args, num_warps=warps, maxnreg=255, enable_fp_fusion=True)
 
 
 class _Spans:
