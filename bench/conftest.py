@@ -33,12 +33,16 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def settled_allocator():
-    """glibc keeps more freed memory after each larger block that it has freed, up to 32 MiB.
+def settled_process():
+    """Spares early cases what later ones would not pay.
 
-    Freeing one now spares early cases the page faults that later ones would not pay.
+    glibc keeps more freed memory after each larger block that it has freed, up to 32 MiB. And
+    threads take a moment to spread over the cores.
     """
     torch.empty(31 << 20, dtype=torch.uint8)
+    busy, start = torch.ones(1 << 20), time.perf_counter()
+    while time.perf_counter() - start < 1:
+        busy.neg_()
 
 
 @pytest.fixture
