@@ -1,7 +1,7 @@
 """Write the tutorial's data into the current folder: three generated networks of shop accounts.
 
-`labelled/` has a plan for most accounts. Those of `new/` and `newer/` have none, and visit and
-spend more. `answers/` is `new/` with its labels.
+`labelled/` has a plan for most accounts. Those of `new/` and `newer/` have none, are younger, have
+fewer links, and choose other plans. `answers/` is `new/` with its labels.
 """
 
 import csv
@@ -21,21 +21,22 @@ def write(path: Path, columns: dict[str, np.ndarray]) -> None:
 
 def write_network(folder: str, seed: int, size: int, shift: float, labelled: float) -> None:
     random = np.random.default_rng(seed)
-    plan = random.choice(3, size, p=[0.5, 0.3, 0.2])
+    plan = random.choice(3, size, p=[0.5 - 0.1 * shift, 0.3, 0.2 + 0.1 * shift])
     ids = np.array([f"{number:03}" for number in range(size)])
 
     def sometimes(chance: float, values: np.ndarray, others: np.ndarray | str) -> np.ndarray:
         return np.where(random.random(len(values)) < chance, values, others)
 
-    visits = random.poisson(np.array([4, 9, 6])[plan] + 4 * shift)
+    visits = random.poisson(np.array([4, 9, 6])[plan])
     nodes = {
         "id": ids,
         "name": np.array([f"account {number:x}" for number in random.integers(2**24, size=size)]),
-        "spend": random.lognormal(6 + 0.5 * plan + 0.4 * shift, 0.6).round(2),
+        "months": random.poisson(30 - 24 * shift, size),
+        "spend": random.lognormal(6 + 0.5 * plan, 0.6).round(2),
         "visits": sometimes(0.9, visits.astype(str), ""),
         "device": DEVICES[sometimes(0.3, plan, random.integers(3, size=size))],
     }
-    first = random.integers(size, size=3 * size)
+    first = random.integers(size, size=round((3 - shift / 2) * size))
     alike = np.array([random.choice(np.flatnonzero(plan == plan[node])) for node in first])
     second = sometimes(0.6, alike, random.integers(size, size=len(first)))
     if labelled:

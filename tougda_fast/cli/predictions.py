@@ -10,8 +10,8 @@ from ..files import replacing
 _HEADER = "id,label,confidence,"
 # What a spreadsheet would run. A signed number is only a number.
 _FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]+\Z)\s*[=+\-@]")
-# A spreadsheet may split at semicolons and tabs too, and start a formula there.
-_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
+# A spreadsheet may take any of these for the separator, and start a formula after it.
+_NEEDS_QUOTES = re.compile("[,;'\t\"\r\n]")
 
 
 def _cell(value: object) -> str:

@@ -90,8 +90,7 @@ class RunFolder:
         return _read(self._metrics) if all(file.exists() for file in files) else None
 
     def finish(self, result: dict[str, Any]) -> None:
-        if not self.result():
-            _write(self._metrics, result)
+        _write(self._metrics, result)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 
     def _names(self) -> set[str]:

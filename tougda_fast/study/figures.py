@@ -5,7 +5,8 @@ take longer than all of the drawing does.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,8 @@ def key(number: int, name: object) -> Html:
     return tag("span.key", tag("bdi", name), style=f"--colour:{colour(number)}")
 
 
-def legend(names: Sequence[object]) -> Html:
-    return tag("p.legend", *(key(number, name) for number, name in enumerate(names)))
+def legend(names: Iterable[tuple[int, object]]) -> Html:
+    return tag("p.legend", *(key(number, name) for number, name in names))
 
 
 def share_bar(number: int, share: float, longest: float) -> Html:
@@ -71,34 +72,39 @@ class _Axes:
 
     def __init__(self, x: Array, y: Array, width: int, height: int) -> None:
         self._x, self._y, self._width, self._height = _span(x), _span(y), width, height
+        self._x_ticks = _ticks(*self._x, width // 45)
+        if x.dtype.kind == "i":
+            self._x_ticks = [value for value in self._x_ticks if value % 1 == 0]
 
-    def x(self, values: Array | float) -> Array:
+    def x(self, values: Array | float) -> Any:
         return np.interp(values, self._x, (50, self._width - 14)).round(1)
 
-    def y(self, values: Array | float) -> Array:
+    def y(self, values: Array | float) -> Any:
         return np.interp(values, self._y, (self._height - 20, 8)).round(1)
 
     def drawn(self, *marks: Html) -> Html:
         grid = []
-        for value in _ticks(*self._y, self._height // 28):
+        for value in _ticks(*self._y, self._height // 25):
             y = self.y(value)
             grid.append(tag("path.rule", d=f"M50 {y}H{self._width - 14}"))
             grid.append(tag("text", f"{value:g}", x=45, y=y, dy=4, text_anchor="end"))
-        for value in _ticks(*self._x, self._width // 45):
+        for value in self._x_ticks:
             x, y = self.x(value), self._height - 4
             grid.append(tag("text", f"{value:g}", x=x, y=y, text_anchor="middle"))
         return tag("svg", *grid, *marks, viewBox=f"0 0 {self._width} {self._height}")
 
 
-def lines(*series: tuple[Array, Array], width: int = 230, height: int = 130) -> Html:
-    """One line for each `(x, y)`, in the colours of `legend`."""
+def lines(*curves: Mapping[Any, float], width: int = 230, height: int = 130) -> Html:
+    """One line for each `{x: y}`, in the colour of its place."""
+    series = [(np.array([*curve]), np.array([*curve.values()])) for curve in curves]
     all_x, all_y = map(np.concatenate, zip(*series, strict=True))
     axes, marks = _Axes(all_x, all_y, width, height), []
     for number, (x, y) in enumerate(series):
         every = math.ceil(len(x) / _MOST_POINTS_IN_A_LINE)
-        points = zip(axes.x(x[::every]), axes.y(y[::every]), strict=True)
-        path = "M" + "L".join(f"{a} {b}" for a, b in points) + "h0"  # a lone point shows too
-        marks.append(tag("path.curve", d=path, stroke=colour(number)))
+        points = [f"{a} {b}" for a, b in zip(axes.x(x[::every]), axes.y(y[::every]), strict=True)]
+        marks.append(tag("path.curve", d="M" + "L".join(points), stroke=colour(number)))
+        if len(points) < 10:
+            marks += (tag("path.dots", d=f"M{p}h0", stroke=colour(number)) for p in points)
     return axes.drawn(*marks)
 
 

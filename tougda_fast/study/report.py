@@ -11,13 +11,13 @@ import numpy as np
 from .. import __version__
 from ..data import Domain
 from ..data.arrays import Array, owners
-from ..estimator import TOUGDA
 from . import figures
 from .inspected import Inspected
 from .page import Html, captioned, facts, grid, page, section, table, tag, tile
 from .scores import readable, truth_and_prediction
 
-_POINTS = 250  # of each domain; t-SNE is most of the report's time
+_POINTS = 200  # of each domain; t-SNE is most of the report's time
+_DOMAIN_COLOURS = np.array([7, 6])  # unlike those of the first classes
 _EDGES = 8
 _MATRIX_CLASSES = 25
 
@@ -32,7 +32,7 @@ _WITHOUT_LABELS = {
         "Agreement with source-only",
         "Target predictions that both models share. The lower it is, the more rests on adaptation.",
     ),
-    "mean_confidence": ("Mean confidence", "Not calibrated: it often exceeds the accuracy."),
+    "mean_confidence": ("Mean confidence", "Not calibrated: it is no estimate of the accuracy."),
     "overlap": ("Graphs in both domains", "Target graphs that the source holds too."),
 }
 _WITH_LABELS = {
@@ -81,7 +81,7 @@ def report(
 
 def _tiles(wanted: dict[str, tuple[str, str]], texts: dict[str, str]) -> Html:
     tiles = [tile(texts[name], *about) for name, about in wanted.items() if name in texts]
-    return grid(*tiles, columns=max(3, min(4, len(tiles))))
+    return grid(*tiles, columns=max(3, len(tiles)))
 
 
 def _scores(classes: Array, target: Domain, probabilities: Array, texts: dict[str, str]) -> Html:
@@ -102,7 +102,7 @@ def _scores(classes: Array, target: Domain, probabilities: Array, texts: dict[st
     )
 
 
-def _data(model: TOUGDA, source: Domain, target: Domain) -> Html:
+def _data(model: Inspected, source: Domain, target: Domain) -> Html:
     notes = {
         "Source": [source.describe(), *source.notes],
         "Target": [target.describe(), *target.notes],
@@ -156,13 +156,13 @@ def _embeddings(model: Inspected, source_only: Inspected, source: Domain, target
     known = random.permutation(np.flatnonzero(source.labelled))[:_POINTS]
     unknown = random.permutation(target.num_samples)[:_POINTS]
     assert source.y is not None
-    domain = np.repeat([0, 1], [len(known), len(unknown)])
+    domain = _DOMAIN_COLOURS.repeat([len(known), len(unknown)])
     order = random.permutation(len(domain))  # so that neither domain is painted over the other
     by_domain, by_class = [], []
     for title, fitted in (("Before: source-only", source_only), ("After", model)):
-        embeddings = fitted.embed(fitted.prepared_source_)[known], fitted.embed(target)[unknown]
-        points = figures.flattened(np.concatenate(embeddings))[order]
-        labels = np.concatenate([source.y[known], fitted.predict(target)[unknown]])
+        first, second = fitted.embed(fitted.prepared_source_), fitted.embed(fitted.prepared_target_)
+        points = figures.flattened(np.concatenate([first[known], second[unknown]]))[order]
+        labels = np.concatenate([source.y[known], fitted.predict(fitted.prepared_target_)[unknown]])
         by_domain.append(captioned(f"{title}, by domain", figures.scatter(points, domain[order])))
         numbers = model.classes_.searchsorted(labels)[order]
         by_class.append(captioned(f"{title}, by class", figures.scatter(points, numbers)))
@@ -171,19 +171,19 @@ def _embeddings(model: Inspected, source_only: Inspected, source: Domain, target
         f"t-SNE of {len(known)} source and {len(unknown)} target samples. Domains that are aligned "
         "mix within each cluster. Classes are the source's labels and the target's predictions.",
         grid(*by_domain),
-        figures.legend(["source", "target"]),
+        figures.legend(zip(_DOMAIN_COLOURS, ("source", "target"), strict=True)),
         grid(*by_class),
-        figures.legend(model.classes_.tolist()),
+        figures.legend(enumerate(model.classes_)),
     )
 
 
-def _gates(model: TOUGDA, target: Domain, predicted: Array) -> Html:
+def _gates(model: Inspected, target: Domain, predicted: Array) -> Html:
     title, (senders, receivers) = "Edges kept and dropped", target.edge_index.numpy()
     gated = np.flatnonzero(senders != receivers)  # a self loop is never dropped
     if not model.settings_.gates or not len(gated):
         reason = "The target has no edges to gate." if model.settings_.gates else "Gates are off."
         return section(title, reason)
-    kept = model.keep_probability(target).mean(axis=0)
+    kept = model.keep_probability(model.prepared_target_).mean(axis=0)
     order = gated[np.argsort(kept[gated], kind="stable")]
     ptr = np.arange(target.num_nodes + 1) if target.ptr is None else target.ptr.numpy()
     sample = owners(ptr)
@@ -213,18 +213,18 @@ def _gates(model: TOUGDA, target: Domain, predicted: Array) -> Html:
 
 def _losses(history: list[dict[str, Any]]) -> Html:
     phases: dict[str, list[int]] = defaultdict(list)
-    curves: dict[str, list[tuple[int, float]]] = defaultdict(list)
+    curves: dict[str, dict[int, float]] = defaultdict(dict)
     for number, epoch in enumerate(history, 1):
         phases[epoch["phase"]].append(number)
         for name, value in epoch["losses"].items():
-            curves[name].append((number, value))
+            curves[name][number] = value
     spans = "; ".join(f"{name} {epochs[0]} to {epochs[-1]}" for name, epochs in phases.items())
-    charts = (captioned(name, figures.lines(tuple(np.array(c).T))) for name, c in curves.items())
+    charts = (captioned(name, figures.lines(curve)) for name, curve in curves.items())
     guide = f"Each term before its weight, by epoch: {spans}."
     return section("Losses", guide, grid(*charts, columns=4))
 
 
-def _settings(model: TOUGDA, texts: dict[str, str]) -> Html:
+def _settings(model: Inspected, texts: dict[str, str]) -> Html:
     shown = "method", "recipe", "kept_seed", "runs", "backend", "device", "fit_seconds"
     run = {name: texts[name] for name in shown if name in texts}
     versions = {name: version(name) for name in ("torch", "numpy", "scipy", "scikit-learn")}

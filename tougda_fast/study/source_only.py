@@ -43,7 +43,7 @@ class SourceOnly:
         model, source, hidden = self.model, self._source, self._hidden
         assert source.y is not None
         right = model.predict(model.prepared_source_)[hidden] == source.y[hidden]
-        own = model.predict_proba(target)
+        own = model.predict_proba(model.prepared_target_)
         return {
             "held_out_source_accuracy": float(right.mean()) if len(right) else None,
             "source_only_agreement": float(np.mean(own.argmax(axis=1) == adapted.argmax(axis=1))),

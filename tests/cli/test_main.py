@@ -1,0 +1,58 @@
+import json
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tougda_fast.backends import choice, native
+from tougda_fast.cli.arguments import COMMANDS
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=str)
+def test_every_command_has_help(tougda, command):
+    assert "usage: tougda" in tougda(*command, "--help").out
+
+
+@pytest.mark.slow
+@pytest.mark.xfail(
+    strict=True, reason="importing ReadOptions runs tougda_fast.data, which loads it"
+)
+def test_help_does_not_load_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "tougda_fast.train", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert not re.search(r"\| +torch$", imports, re.MULTILINE)
+
+
+def test_info_and_datasets_print_json(tougda):
+    assert json.loads(tougda("info", "--json").out)["backends"]["reference"] == "available"
+    assert "ACMv9" in [record["name"] for record in json.loads(tougda("datasets", "--json").out)]
+
+
+@pytest.mark.parametrize("command", [["train"], ["predict", "model", "data", "--out", "p.csv"]])
+def test_a_stale_build_is_one_message(tougda, monkeypatch, command):
+    pytest.importorskip("tougda_kernels._cpu")
+    monkeypatch.setattr("tougda_kernels.digest.source_digest", lambda *_: "of newer sources")
+    monkeypatch.setattr(choice, "_resolve", lambda *_: native.load_cpu())  # past the caches
+    assert "to rebuild it" in tougda(*command, fails=True).message
+
+
+def test_the_tutorial_runs_as_written(tougda, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    for language, block in blocks:
+        if language == "python":
+            exec(block, {})
+            continue
+        for program, *arguments in map(shlex.split, block.splitlines()):
+            if program == "python":
+                runpy.run_path(*arguments, run_name="__main__")
+            else:
+                assert program == "tougda"
+                last = tougda(*arguments)
+    assert json.loads(last.out)["accuracy"] > 0.65  # the largest class is two fifths

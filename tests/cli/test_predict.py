@@ -1,0 +1,82 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.cli.commands import predictions
+from tests.fixtures.pairs import QUICK
+from tougda_fast import TOUGDA
+
+PREDICT = "predict", "model", "target", "--out", "p.csv"
+
+
+@pytest.fixture
+def model(tables, tmp_path):
+    TOUGDA(**QUICK).fit(*tables).save(tmp_path / "model")
+
+
+def test_new_data_is_read_as_the_training_data_was(tougda, train, tables):
+    for folder in tables:
+        nodes = predictions(folder / "nodes.csv").rename(columns={"id": "key", "label": "pet"})
+        nodes.to_csv(folder / "nodes.csv", index=False)
+    trained = train(
+        "--id-column", "key", "--label-column", "pet", "--directed", "--out", "run", "--json"
+    )
+    command = "predict", "run/model", "target", "--out", "p.csv"
+    result = json.loads(tougda(*command, "--json").out)
+    assert Path("p.csv").read_bytes() == Path("run/predictions.csv").read_bytes()
+    assert result["accuracy"] == json.loads(trained.out)["accuracy"]
+
+    nodes = nodes.rename(columns={"key": "account"}).drop(columns="pet")
+    nodes.iloc[:, ::-1].to_csv("target/nodes.csv", index=False)
+    tougda(*command, "--id-column", "account")
+    assert Path("p.csv").read_bytes() == Path("run/predictions.csv").read_bytes()
+
+
+def test_one_molecule_alone_gets_the_probabilities_that_it_gets_among_others(tougda, train):
+    pytest.importorskip("rdkit")
+    for name, lengths in (("source", range(1, 7)), ("target", range(5, 10))):
+        rows = [
+            ("C" * n + end, label) for n in lengths for end, label in (("O", "ol"), ("N", "amine"))
+        ]
+        pd.DataFrame(rows, columns=["smiles", "label"]).to_csv(f"{name}.csv", index=False)
+    flags = "--epochs=60", "--width=32", "--dropout=0", "--lr=0.01", "--student-lr=0.01"
+    train(*flags, "--out", "run", source="source.csv", target="target.csv")
+    Path("one.csv").write_text("id,smiles\nmine,CCCCCCN\n")
+    tougda("predict", "run/model", "one.csv", "--out", "p.csv")
+    alone, among = predictions("p.csv"), predictions("run/predictions.csv")[3:4]
+    assert alone[["id", "label"]].values.tolist() == [["mine", "amine"]]
+    np.testing.assert_allclose(alone.iloc[:, 2:], among.iloc[:, 2:], rtol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.realdata
+def test_a_model_predicts_a_third_domain_that_it_never_saw(tougda):
+    tougda("train", "--source", "Citationv1", "--target", "DBLPv7", "--out", "run")
+    result = json.loads(
+        tougda("predict", "run/model", "ACMv9-cdne", "--out", "p.csv", "--json").out
+    )
+    assert result["accuracy"] > 0.65  # the largest class is under a third
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [('"format_version": 1', '"format_version": 2', "newer"), ('"classes"', "", "corrupt")],
+)
+def test_a_model_that_cannot_be_opened_is_one_message(tougda, model, old, new, words):
+    index = Path("model/model.json")
+    index.write_text(index.read_text().replace(old, new))
+    assert words in tougda(*PREDICT, fails=True).message
+
+
+def test_a_missing_column_is_named(tougda, model):
+    predictions("target/nodes.csv").drop(columns="age").to_csv("target/nodes.csv", index=False)
+    assert "age" in tougda(*PREDICT, fails=True).message
+    assert not Path("p.csv").exists()
+
+
+@pytest.mark.parametrize("out", ["target/nodes.csv", "target"])
+def test_only_earlier_predictions_are_replaced(tougda, model, out):
+    assert "not a file of predictions" in tougda(*PREDICT[:-1], out, fails=True).message

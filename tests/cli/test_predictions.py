@@ -1,0 +1,31 @@
+import csv
+
+import numpy as np
+import pytest
+
+from tougda_fast.cli.predictions import write_predictions
+
+FORMULAS = ["=1+1", "+A1", "-A1", "-1+A1", "@SUM(A1)", "\t=1", '=HYPERLINK("x","y")']
+PLAIN = ["007", "NA", "-1", "-0.5", "a=b", 'say "a, b"', "two\nlines", "猫", "x;=1+1", "<script>"]
+
+
+def written(tmp_path, text):
+    path = tmp_path / "p.csv"
+    write_predictions(path, np.array([text]), np.array([text, "z"]), np.array([[0.75, 0.25]]))
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+@pytest.mark.parametrize("text", FORMULAS + PLAIN)
+def test_only_a_formula_is_marked_as_text(tmp_path, text):
+    cell = f"'{text}" if text in FORMULAS else text
+    assert written(tmp_path, text) == [
+        ["id", "label", "confidence", f"p_{text}", "p_z"],
+        [cell, cell, "0.75", "0.75", "0.25"],
+    ]
+
+
+@pytest.mark.parametrize(("text", "cell"), [("x;=1", "x;=1"), ("=1", "'=1")])
+def test_a_cell_that_a_spreadsheet_might_split_is_quoted(tmp_path, text, cell):
+    written(tmp_path, text)
+    assert f'\n"{cell}","{cell}",' in (tmp_path / "p.csv").read_text()

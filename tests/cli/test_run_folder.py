@@ -1,0 +1,160 @@
+import errno
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.cli.commands import QUICK_FLAGS, outcome, predictions, snapshot
+from tougda_fast import TOUGDA
+from tougda_fast.cli.run_folder import RunFolder
+
+OFTEN = "--checkpoint-seconds=0"
+
+
+@pytest.fixture
+def fail_write(monkeypatch):
+    """Makes the file with this number, from 0, fail as it is flushed."""
+
+    def arm(number, failure):
+        numbers = itertools.count()
+
+        def fsync(descriptor):
+            if next(numbers) == number:
+                raise failure
+
+        monkeypatch.setattr(os, "fsync", fsync)
+        return numbers
+
+    return arm
+
+
+@pytest.fixture
+def no_training(monkeypatch):
+    return lambda: monkeypatch.setattr(TOUGDA, "fit", lambda *_, **__: pytest.fail("it trained"))
+
+
+@pytest.mark.parametrize(
+    ("failure", "status", "seconds"),
+    [
+        (OSError(errno.ENOSPC, "No space left on device"), 2, 1e9),
+        pytest.param(KeyboardInterrupt(), 130, 0, marks=pytest.mark.slow),
+    ],
+)
+def test_a_run_that_stops_at_any_write_resumes_to_the_same_end(
+    train, tables, fail_write, failure, status, seconds
+):
+    flags = ["--runs", 2, "--epochs", 2, "--pretrain", False, "--checkpoint-seconds", seconds]
+    writes = fail_write(-1, failure)
+    train(*flags, "--out", "whole")
+    for number in range(next(writes)):
+        fail_write(number, failure)
+        assert train(*flags, "--out", number, fails=True).status == status
+        train(*flags, "--out", number, "--resume")
+        assert outcome(str(number)) == outcome("whole"), number
+
+
+def test_resuming_repeats_no_finished_epoch_or_run(train, tables, fail_write):
+    flags = "--runs", 2, "--out", "run", OFTEN
+    fail_write(15, KeyboardInterrupt())  # the record, 8 epochs, their figures, and 5 more epochs
+    train(*flags, fails=True)
+    said = train(*flags, "--resume").err
+    assert "Resuming from run/checkpoints/seed-0" in said and "seed-0: meta" in said
+    assert "seed-1" not in said and "seed-0: pre-training" not in said
+
+
+def test_a_full_disk_is_one_message_that_names_the_file(train, tables, fail_write):
+    fail_write(3, OSError(errno.ENOSPC, "No space left on device"))
+    message = train("--out", "run", fails=True).message
+    assert "No space left" in message and "predictions.csv" in message
+
+
+def test_resuming_a_finished_run_repeats_its_result_and_changes_nothing(train, tables, no_training):
+    first = train("--out", "run", "--json", "--resume")
+    files = snapshot("run")
+    no_training()
+    assert train("--out", "run", "--json", "--resume").out == first.out
+    assert snapshot("run") == files
+
+
+def test_resuming_restores_a_deleted_result(train, tables):
+    train("--out", "run")
+    before = outcome("run")
+    Path("run/predictions.csv").unlink()
+    train("--out", "run", "--resume")
+    assert outcome("run") == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ([], "Add --resume"),
+        (["--resume", "--seed", 1], "in --seed."),
+        (["--resume", "--weight-decay", 1], "in --weight-decay."),
+        (["--resume", "--ignore", "age"], "the source's data"),
+    ],
+)
+def test_other_results_are_left_as_they_are(train, tables, no_training, flags, words):
+    train("--out", "run")
+    files = snapshot("run")
+    no_training()
+    assert words in train("--out", "run", *flags, fails=True).message
+    assert snapshot("run") == files
+
+
+def test_a_file_that_changed_since_the_run_is_noticed(train, tables):
+    train("--out", "run")
+    nodes = predictions("target/nodes.csv")
+    nodes.assign(colour=np.roll(nodes.colour, 1)).to_csv("target/nodes.csv", index=False)
+    assert "in the target's data." in train("--out", "run", "--resume", fails=True).message
+
+
+@pytest.mark.parametrize("name", ["predictions.csv", "run.json", "thesis.tex"])
+@pytest.mark.parametrize("flags", [[], ["--resume"]])
+def test_a_folder_of_foreign_files_is_refused_untouched(train, name, flags):
+    Path("run").mkdir()
+    Path("run", name).write_text("{}")
+    assert f"already holds {name}" in train("--out", "run", *flags, fails=True).message
+    assert [(path.name, path.read_text()) for path in Path("run").iterdir()] == [(name, "{}")]
+
+
+@pytest.mark.parametrize("out", ["file", "file/run"])
+def test_a_path_that_cannot_be_a_folder_is_refused_before_any_reading(train, out):
+    Path("file").touch()
+    assert out in train("--out", out, fails=True).message
+
+
+def test_a_folder_that_another_run_is_using_is_refused(train):
+    with RunFolder(Path("run")).held(resume=False):
+        assert "Another run" in train("--out", "run", "--resume", fails=True).message
+
+
+def test_a_run_that_saved_nothing_leaves_its_folder_free(train, tables):
+    train("--out", "run", "--recipe", "paper", "--lr", 1e30, fails=True)
+    train("--out", "run")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGINT], ids=lambda sign: sign.name)
+def test_a_process_that_is_killed_again_and_again_ends_as_an_unbroken_one(train, tables, sign):
+    flags = ["--epochs=60", "--runs=2", OFTEN, "--resume"]
+    train(*flags, "--out", "whole")
+    command = [sys.executable, "-m", "tougda_fast.train", "--source=source", "--target=target"]
+    command += [*QUICK_FLAGS, *flags, "--out=run"]
+    saved = [f"checkpoints/{name}" for name in ("seed-1.safetensors", "seed-0.safetensors")]
+    moments = [".lock", "run.json", *saved, "model", "checkpoints/source-only.safetensors"]
+    for moment in [*moments, "report.html"]:
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            while process.poll() is None and not Path("run", moment).exists():
+                time.sleep(0.002)
+            process.send_signal(sign)
+            said = process.communicate()[1]
+        if moment in moments:  # after the report, it may be on its way out already
+            assert process.returncode in (-sign, 130) and "Traceback" not in said, said
+    train(*flags, "--out", "run")
+    assert outcome("run") == outcome("whole")
