@@ -69,9 +69,12 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
   const StagedEntries<Real> staged(a, task);
   const int32_t* senders = staged.senders;
   const Real* values = staged.values;
-  const Buffer<Real> dot_buffer(Probed ? staged.size : 0);
+  // An entry's dot product is kept in L lanes. On narrow rows, summing them costs as much as the
+  // rest, so it is left for the end, where L entries share the work.
+  constexpr int L = K <= 4 ? N : 1;
+  using Dot = std::conditional_t<L == N, V, Real>;
+  const Buffer<Real> dot_buffer(Probed ? (staged.size + L) * L : 0);
   Real* dots = dot_buffer;
-  if constexpr (Probed) std::memset(dots, 0, staged.size * sizeof(Real));
   const RandomRun<uint16_t> random(a.seed, task.row_begin * width, task.row_end * width);
   const Dropout<Real> dropout(a.dropout);
 
@@ -80,7 +83,7 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
     const int64_t begin = end;
     end = row + 1 < task.row_end && a.indptr ? a.indptr[row + 1] - task.entry_begin : staged.size;
     if (staged.compacted) end = staged.positions[end];
-    Real diagonal_dot = 0;
+    Dot diagonal_dot{};
 
     for (int64_t done = 0; done < width; done += span) {
       const int64_t column = lesser(done, width - span), at = row * width + column;
@@ -105,7 +108,12 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
           sum[v] += value * x;
           if constexpr (Probed) dot[v % 2] = v < 2 ? probe[v] * x : dot[v % 2] + probe[v] * x;
         }
-        return lane_sum<Real, N>(K > 1 ? dot[0] + dot[1] : dot[0]);
+        if constexpr (K > 1) dot[0] += dot[1];
+        if constexpr (L == N) {
+          return dot[0];
+        } else {
+          return lane_sum<Real, N>(dot[0]);
+        }
       };
 
       const T* tile = h + (h ? column : 0);
@@ -117,8 +125,11 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
           for (size_t byte = 0; byte < K * N * sizeof(T); byte += 64)
             __builtin_prefetch(ahead + byte);
         }
-        const Real dot = add(tile + senders[k] * width, values[k]);
-        if constexpr (Probed) dots[k] += dot;
+        Dot dot = add(tile + senders[k] * width, values[k]);
+        if constexpr (Probed) {
+          if (done) dot += reinterpret<Dot>(load<L>(dots + k * L));
+          store_raw(dots + k * L, dot);
+        }
       }
       const auto each = [&](const auto& step) TOUGDA_LAMBDA {
         TOUGDA_UNROLL
@@ -154,10 +165,14 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
       each([&](V& s, int64_t c) TOUGDA_LAMBDA { store<N>(static_cast<T*>(a.out) + at + c, s); });
     }
     if (Probed && a.diagonal && task.kind != Task::kPiece) {
-      static_cast<Real*>(a.diagonal_dots)[row] = gain * diagonal_dot;
+      static_cast<Real*>(a.diagonal_dots)[row] =
+          gain * lane_sum<Real, L>(reinterpret<Vec<Real, L>>(diagonal_dot));
     }
   }
   if constexpr (Probed) {
+    std::memset(dots + staged.size * L, 0, L * sizeof(Dot));
+    for (int64_t k = 0; k < staged.size && L > 1; k += L)
+      store<L>(dots + k, lane_sums<Real, L>(dots + k * L));
     for (int64_t k = 0, e = task.entry_begin; k < staged.size; ++k, ++e) {
       static_cast<Real*>(a.dots)[a.entry ? a.entry[e] : e] = gain * dots[k];
     }

@@ -128,6 +128,23 @@ TOUGDA_INLINE Real lane_sum(Vec<Real, N> v) {
   }
 }
 
+// Lane k is the sum of lanes k and k ^ Bit: of b if k has that bit, and otherwise of a.
+template <size_t Bit, class V, size_t... K>
+TOUGDA_INLINE V fold(V a, V b, std::index_sequence<K...>) {
+  return V{(K & Bit ? b : a)[K]...} + V{(K & Bit ? b : a)[K ^ Bit]...};
+}
+
+// Lane k is the lane_sum of the k-th of N vectors.
+template <class Real, int N, int Bit = 1>
+TOUGDA_INLINE Vec<Real, N> lane_sums(const Real* vectors) {
+  if constexpr (Bit == N) {
+    return load<N>(vectors);
+  } else {
+    return fold<Bit>(lane_sums<Real, N, 2 * Bit>(vectors),
+                     lane_sums<Real, N, 2 * Bit>(vectors + Bit * N), std::make_index_sequence<N>{});
+  }
+}
+
 // Calls body(Count<lanes>, column) over a row, with narrower vectors for its tail.
 template <int N, class Body>
 TOUGDA_INLINE void for_each_vector(int64_t width, const Body& body, int64_t column = 0) {
