@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from bench import report
+from bench.steps import leaf, training_step
 
 RESULTS: dict[report.Group, report.Cases] = defaultdict(lambda: defaultdict(dict))
 
@@ -37,12 +38,11 @@ def settled_process():
     """Spares early cases what later ones would not pay.
 
     glibc keeps more freed memory after each larger block that it has freed, up to 32 MiB. And
-    threads take a moment to spread over the cores.
+    the first backward pass imports a good part of torch.
     """
     torch.empty(31 << 20, dtype=torch.uint8)
-    busy, start = torch.ones(1 << 20), time.perf_counter()
-    while time.perf_counter() - start < 1:
-        busy.neg_()
+    x = leaf(1 << 20)
+    training_step(x.neg, [x])()
 
 
 @pytest.fixture
