@@ -6,6 +6,7 @@ import torch
 
 from tests.graphs import random_edges
 from tougda_fast.nn.connectivity import as_graph
+from tougda_fast.nn.graph_cache import cached_graph
 
 
 def graph_of(edges, nodes=9, **options):
@@ -45,6 +46,13 @@ def test_a_write_to_a_matrix_is_seen():
     graph_of(matrix)
     matrix.col_indices().numpy()[0] = 5
     assert graph_of(matrix).edge_index[:, 0].tolist() == [5, 0]
+
+
+def test_off_the_cpu_the_version_counter_shows_a_write():
+    edges = torch.empty(2, 5, dtype=torch.long, device="meta")
+    first, second = (cached_graph([edges], None, object) for _ in range(2))
+    edges[0].zero_()
+    assert first is second is not cached_graph([edges], None, object)
 
 
 def test_views_sizes_and_directions_of_one_tensor_are_told_apart():

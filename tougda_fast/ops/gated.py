@@ -141,8 +141,9 @@ def gated_propagate(
         checks.check_graph(graph, square_for="Gating")
         scores = node_scores(graph, score_dst, score_src, h.dtype)
     if steps == 0:  # the gates then matter to kl alone
+        dst, src = LinearScores._make(scores).of(h) if linear else scores
         _, kl = gated_adjacency(
-            graph, *(LinearScores(*scores).of(h) if linear else scores), edge_score, edge_weight,
+            graph, dst, src, edge_score, edge_weight,
             mode=mode, prior=prior, temperature=temperature, norm=norm, dtype=h.dtype,
         )  # fmt: skip
         return product.activate(h, residual=residual, bias=bias, relu=relu, dropout=dropout), kl

@@ -141,14 +141,14 @@ def _dropout_seed(dropout: float, device: torch.device) -> Tensor | None:
     return draw_seed(device) if dropout else None
 
 
-def _transposed_values(adjacency: Adjacency) -> Tensor | None:
+def _transposed_values(adjacency: Adjacency, values: Tensor | None) -> Tensor | None:
     kept = adjacency.transposed_values
-    if kept is None or adjacency.values is None or torch.compiler.is_compiling():
+    if kept is None or values is None or values.requires_grad or torch.compiler.is_compiling():
         return None
     if not kept:
         entry: Any = adjacency.graph.transposed.origin
-        kept.append(adjacency.values.index_select(0, entry))
-    return kept[0]
+        kept.append(values.index_select(0, entry))
+    return checks.vector("The transpose", kept[0], values.shape[0], values.dtype, values.device)
 
 
 def check_repeatable(graph: Graph, steps: int, teleport: float) -> None:
@@ -189,7 +189,7 @@ def _apply(
     learned = checks.needs_gradient(values, diagonal)
     transposed = transposed_values = None
     if learned or checks.needs_gradient(h):
-        transposed, transposed_values = graph.transposed, _transposed_values(adjacency)
+        transposed, transposed_values = graph.transposed, _transposed_values(adjacency, values)
     p = Product._make(
         (graph.csr, transposed, transposed_values, steps, *gains, *last, adjacency.mostly_zero)
     )
