@@ -32,7 +32,7 @@ class LinearScores(NamedTuple):
         score_dst, score_src = checks.cast(both, kernels.real_dtype(h.dtype)).unbind(1)
         return score_dst + self.bias, score_src.contiguous()
 
-    def checked(self, h: Tensor) -> tuple[Tensor, Tensor | None]:
+    def checked(self, h: Tensor) -> tuple[Any, Any]:
         weight = checks.matrix("The scores' weight", self.weight, 2, h.device)
         if weight.shape[1] != h.shape[1]:
             raise InputError(f"The scores take width {weight.shape[1]}, but h has {h.shape[1]}.")
