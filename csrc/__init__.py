@@ -1,1 +1,1 @@
-"""The compiled kernels of tougda_fast. They take raw pointers: call them through `tougda_fast.ops`."""
+"""The compiled kernels. They take raw pointers: call them through `tougda_fast.ops`."""

@@ -1,12 +1,10 @@
 """Fit, predict, save and load."""
 
 import difflib
-import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +24,16 @@ from .nn.encoder import GIBEncoder
 from .ops.checks import check_choice
 from .ops.segments import layout
 from .training import recipes
-from .training.checkpoint import Checkpoint
-from .training.loop import Epoch, train
+from .training.checkpoint import Checkpoint, run_identity
+from .training.loop import Epoch, Plan, train
 from .training.model import Model, load_model, new_network, save_model
 from .training.network import Network, Shape
 from .training.pipeline import Pipeline
 from .training.settings import Settings
 from .training.task import Task
 from .training.user_encoder import EncoderSource
+
+Observer = Callable[[Epoch], None]
 
 
 class TOUGDA:
@@ -73,7 +73,7 @@ class TOUGDA:
     ) -> None:
         check_choice("recipe", recipe, recipes.RECIPES)
         check_choice("method", method, METHODS)
-        if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
         known = [declared.name for declared in fields(Settings)]
         for name in settings.keys() - known:
@@ -94,7 +94,7 @@ class TOUGDA:
         source: Any,
         target: Any,
         *,
-        observer: Callable[[Epoch], None] | None = None,
+        observer: Observer | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         checkpoint_seconds: float = 10.0,
     ) -> "TOUGDA":
@@ -106,72 +106,67 @@ class TOUGDA:
         """
         target = as_domain(target).without_labels()
         source = as_domain(source)
-        before = self._model
-        try:
-            with use_backend(self.backend), self._own_generators():
-                self.backend_ = backend_name(self.device)
-                self._fit(
-                    source, target, observer, checkpoint and Path(checkpoint), checkpoint_seconds
+        with use_backend(self.backend):
+            self.backend_ = backend_name(self.device)
+        with self._own_generators():
+            classes, labels = _class_numbers(source)
+            pipeline, pair, settings = self._prepare(source, target, labels)
+            with use_backend(self.backend):
+                task = self._task(pair, settings, len(classes))
+                plan, saver = METHODS[self.method].plan(task), None
+                if checkpoint:
+                    run = self.method, self.seed, self.device, settings
+                    identity = run_identity(*run, pair.source, pair.target, labels)
+                    saver = Checkpoint(Path(checkpoint), identity, plan, checkpoint_seconds)
+                arguments = {"recipe": self.recipe, "seed": self.seed, "method": self.method}
+                network = plan.phases[-1].network
+                model = Model(
+                    pipeline, network, task.shape, settings, classes, arguments | self.changes
                 )
-        except BaseException:
-            self._model = before  # never a half-trained one
-            raise
+                self._train(model, plan, task.scheduler, saver, observer)
+        network.zero_grad()
+        self._model = model
         return self
 
-    def _fit(
-        self,
-        source: Domain,
-        target: Domain,
-        observer: Callable[[Epoch], None] | None,
-        path: Any,
-        seconds: float,
-    ) -> None:
-        method = METHODS[self.method]
-        recipe = self.recipe if method.settings is None else "paper"
-        as_given = {"features": "given"} if isinstance(self.encoder, torch.nn.Module) else {}
-        changes = (method.settings or {}) | as_given | self.changes
-        classes, labels = _class_numbers(source)
-        pipeline = Pipeline.coding(
-            source, target, Settings(**recipes.RECIPES[recipe] | changes).edge_features
-        )
-        pair = Preparation(pipeline(source), pipeline(target), labels)
+    def _prepare(
+        self, source: Domain, target: Domain, labels: Tensor
+    ) -> tuple[Pipeline, Preparation, Settings]:
+        """Features are prepared on the CPU, whatever the device."""
+        own = METHODS[self.method].settings
+        recipe, changes = ("paper", dict(own)) if own else (self.recipe, {})
+        if isinstance(self.encoder, torch.nn.Module):
+            changes["features"] = "given"
+        elif self.encoder and source.ptr is not None:
+            changes["features"] = "scaled"  # subtree names are too many to hand over dense
+        changes |= self.changes
+        edge_features = Settings(**recipes.RECIPES[recipe] | changes).edge_features
+        coding = Pipeline.coding(source, target, edge_features)
+        pair = Preparation(coding(source), coding(target), labels)
+        digest = pair.source.digest()
         settings = recipes.prepare(pair, recipe, changes)
-        pipeline = replace(pipeline, chain=pair.chain)
-        task = self._task(pair, settings, len(classes))
-        plan = method.plan(task)
+        return replace(coding, chain=pair.chain, source_digest=digest), pair, settings
 
-        arguments = {
-            "recipe": self.recipe,
-            "seed": self.seed,
-            "method": self.method,
-            **self.changes,
-        }
-        saver, self.history_ = None, list[dict[str, Any]]()
-        if path:
-            run = (
-                self.method,
-                self.seed,
-                self.device.type,
-                settings,
-                pair.source.digest(),
-                pair.target.digest(),
-            )
-            identity = hashlib.sha256(repr(run).encode() + labels.numpy().tobytes()).hexdigest()
-            saver = Checkpoint(path, identity, plan, seconds)
-            self.history_ = saver.restore()
-        model = Model(pipeline, plan.phases[-1].network, task.shape, settings, classes, arguments)
-        for epoch in train(
-            plan, task.scheduler, len(self.history_), self.cuda_graph and self.device.type == "cuda"
-        ):
-            self.history_.append({"phase": epoch.phase.name, "losses": epoch.losses})
-            if saver:
-                saver.save_if_due(self.history_)
-            if observer:
-                self._model = replace(model, network=epoch.phase.network)
-                with self._own_generators():
-                    observer(epoch)
-        model.network.zero_grad()
-        self._model = model
+    def _train(
+        self,
+        model: Model,
+        plan: Plan,
+        scheduler: Scheduler,
+        saver: Checkpoint | None,
+        observer: Observer | None,
+    ) -> None:
+        self.history_ = saver.restore() if saver else []
+        before, capture = self._model, self.cuda_graph and self.device.type == "cuda"
+        try:
+            for epoch in train(plan, scheduler, len(self.history_), capture):
+                self.history_.append({"phase": epoch.phase.name, "losses": epoch.losses})
+                if saver:
+                    saver.save_if_due(self.history_)
+                if observer:
+                    self._model = replace(model, network=epoch.phase.network)
+                    with self._own_generators():
+                        observer(epoch)
+        finally:
+            self._model = before  # an interrupted fit leaves no half-trained model behind
 
     def _task(self, pair: Preparation, settings: Settings, classes: int) -> Task:
         source, target = self._readable(pair.source), self._readable(pair.target)
@@ -204,11 +199,11 @@ class TOUGDA:
 
     def keep_probability(self, data: Any) -> Array:
         """`[layers, edges]`: the chance that each gate keeps each edge of `data`, in its order."""
-        encoder = self._fitted.network.encoder
+        encoder = self.model_.network.encoder
         if not isinstance(encoder, GIBEncoder):
             raise InputError("Only the built-in encoder can report its gates.")
+        pack = self._pack(data)
         with use_backend(self.backend), torch.no_grad():
-            pack = self._pack(data)
             was_training = encoder.training
             alphas = encoder.eval().keep_probability(*pack.whole()[:4])
             encoder.train(was_training)
@@ -217,21 +212,21 @@ class TOUGDA:
     @property
     def classes_(self) -> Array:
         """The source's label values, sorted."""
-        return self._fitted.classes
+        return self.model_.classes
 
     @property
     def settings_(self) -> Settings:
         """Every setting, as the fit used it."""
-        return self._fitted.settings
+        return self.model_.settings
 
     @property
     def network_(self) -> Network:
         """The trained module. A user's encoder is `network_.encoder.module`."""
-        return self._fitted.network
+        return self.model_.network
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model. If that fails, a model already in the folder stays whole."""
-        save_model(self._fitted, Path(folder))
+        save_model(self.model_, Path(folder))
 
     @classmethod
     def load(
@@ -242,7 +237,7 @@ class TOUGDA:
         backend: str = "auto",
         encoder: EncoderSource | None = None,
     ) -> "TOUGDA":
-        """Open a saved model. One fitted with a user's `encoder` needs it again, to hold the weights."""
+        """Open a saved model. One fitted with a user's `encoder` needs that again."""
         model = load_model(Path(folder), encoder)
         estimator = cls(**model.arguments, device=device, backend=backend, encoder=encoder)
         model.network.to(estimator.device)
@@ -250,7 +245,8 @@ class TOUGDA:
         return estimator
 
     @property
-    def _fitted(self) -> Model:
+    def model_(self) -> Model:
+        """All that prediction needs: the features' pipeline, the network, settings and classes."""
         if self._model is None:
             raise InputError("This model has not been fitted: call fit(source, target) first.")
         return self._model
@@ -260,19 +256,19 @@ class TOUGDA:
         return prepared if self.encoder is None else prepared._replace(x=dense(prepared.x))
 
     def _pack(self, data: Any) -> Pack:
-        pipeline = self._fitted.pipeline
+        pipeline = self.model_.pipeline
         if (
             pipeline.whole_graphs
             and is_instance(data, "torch_geometric.data", "Data")
             and not hasattr(data, "ptr")
         ):
             data = [data]
-        return Pack([self._readable(pipeline(as_domain(data)))], self.device)
+        return Pack([self._readable(pipeline(as_domain(data, self.model_.reading)))], self.device)
 
     def _infer(self, data: Any, field: str) -> Tensor:
+        pack = self._pack(data)
         with use_backend(self.backend):
-            batches = self._pack(data).in_order(_limits(self.settings_))
-            return self.network_.infer(batches, field).cpu()
+            return self.network_.infer(pack.in_order(_limits(self.settings_)), field).cpu()
 
     @contextmanager
     def _own_generators(self) -> Iterator[None]:

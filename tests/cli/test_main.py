@@ -20,9 +20,6 @@ def test_every_command_has_help(tougda, command):
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(
-    strict=True, reason="importing ReadOptions runs tougda_fast.data, which loads it"
-)
 def test_help_does_not_load_torch():
     command = [sys.executable, "-X", "importtime", "-m", "tougda_fast.train", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr

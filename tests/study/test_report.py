@@ -5,15 +5,14 @@ import numpy as np
 import pytest
 
 from tests.fixtures.pairs import QUICK, read_pair
-from tougda_fast import Domain
-from tougda_fast.study.inspected import Inspected
+from tougda_fast import TOUGDA, Domain
 from tougda_fast.study.report import report
 from tougda_fast.study.scores import score
 
 
 def drawn(source, target, **settings):
     """The model, and the page's sections by title."""
-    model = Inspected(**QUICK | settings).fit(source, target)
+    model = TOUGDA(**QUICK | settings).fit(source, target)
     probabilities = model.predict_proba(target)
     result = score(target, probabilities, model.classes_) | {"runs": [{}]}
     page = report(model, model, source, target, probabilities, result)

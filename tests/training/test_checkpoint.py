@@ -86,7 +86,6 @@ def test_a_later_setting_changes_the_identity_only_when_it_is_used():
     assert first == later != changed
 
 
-@pytest.mark.xfail(strict=True, reason="the estimator does not call run_identity yet")
 def test_a_release_that_adds_a_setting_resumes_an_older_checkpoint(pair, path, monkeypatch):
     monkeypatch.setattr(recipes, "Settings", LaterSettings)
     epochs = []

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
-from ..data.options import ReadOptions
+from ..read_options import ReadOptions
 from ..training.settings import Settings
 
 

@@ -16,7 +16,7 @@ def run(options: Predict) -> None:
     check_replaceable(options.out)
     backend = load_kernels(options.hardware)
     model = TOUGDA.load(options.model, **asdict(options.hardware))
-    data = load_domain(options.data, replace(model._fitted.reading, **non_defaults(options.files)))
+    data = load_domain(options.data, replace(model.model_.reading, **non_defaults(options.files)))
     say_read("data", data)
     probabilities = model.predict_proba(data)
     write_predictions(options.out, data.ids, model.classes_, probabilities)

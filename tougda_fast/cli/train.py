@@ -11,8 +11,8 @@ from ..baselines import METHODS
 from ..data import Domain, load_pair
 from ..data.generated import generated_pair
 from ..errors import InputError
+from ..estimator import TOUGDA
 from ..files import write_atomically
-from ..study.inspected import Inspected
 from ..study.report import report
 from ..study.scores import mean_over, score, shared_graphs
 from ..study.source_only import SourceOnly
@@ -31,7 +31,7 @@ def run(options: Train) -> None:
     if options.resume and options.out is None:
         raise InputError("--resume needs the run's folder: add --out.")
     models = [
-        Inspected(
+        TOUGDA(
             options.recipe,
             seed,
             method=options.method,
@@ -61,7 +61,7 @@ class _Training:
         self.shared = shared_graphs(self.source, self.target)
         self._say_coding = functools.cache(lambda note: say(f"{'both':<8}{note}"))  # each once
 
-    def result(self, models: list[Inspected]) -> dict[str, Any]:
+    def result(self, models: list[TOUGDA]) -> dict[str, Any]:
         # The first seed is the one that is kept. It runs last, so resuming never has to redo it.
         runs = [self._other_figures(model) for model in models[1:]]
         runs.insert(0, self._figures(models[0]))
@@ -78,7 +78,7 @@ class _Training:
             "runs": runs,
         }
 
-    def keep(self, models: list[Inspected], folder: RunFolder) -> dict[str, Any]:
+    def keep(self, models: list[TOUGDA], folder: RunFolder) -> dict[str, Any]:
         """Bring the folder's run to its end, from wherever it stands."""
         options = self.options
         command = {name: getattr(options, name) for name in ("method", "recipe", "seed", "runs")}
@@ -92,8 +92,8 @@ class _Training:
         folder.finish(result)
         return result
 
-    def _write(self, model: Inspected, result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
-        save_model(replace(model._fitted, reading=self.options.files), folder.model)
+    def _write(self, model: TOUGDA, result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+        save_model(replace(model.model_, reading=self.options.files), folder.model)
         probabilities = model.predict_proba(self.target)
         write_predictions(folder.predictions, self.target.ids, model.classes_, probabilities)
         plain = SourceOnly(model, self.source)
@@ -103,26 +103,26 @@ class _Training:
         write_atomically(folder.report, page.encode())
         return result
 
-    def _other_figures(self, model: Inspected) -> dict[str, Any]:
+    def _other_figures(self, model: TOUGDA) -> dict[str, Any]:
         if self.folder is None:
             return self._figures(model)
         figures = self.folder.figures(model.seed) or self._figures(model)
         self.folder.keep_figures(figures)
         return figures
 
-    def _figures(self, model: Inspected) -> dict[str, Any]:
+    def _figures(self, model: TOUGDA) -> dict[str, Any]:
         seconds = self._fit(model, self.source, f"seed-{model.seed}")
         scores = score(self.target, model.predict_proba(self.target), model.classes_, self.shared)
         return {"seed": model.seed, "fit_seconds": seconds, **scores}
 
-    def _fit(self, model: Inspected, source: Domain, name: str) -> float:
+    def _fit(self, model: TOUGDA, source: Domain, name: str) -> float:
         checkpoint = self.folder.checkpoint(name) if self.folder else None
         if checkpoint and checkpoint.exists():
             say(f"Resuming from {checkpoint}.")
         with progress_bars(f"{name}: ") as advance:
 
             def observe(epoch: Any) -> None:
-                for note in model._fitted.coding_notes:
+                for note in model.model_.coding_notes:
                     self._say_coding(note)
                 advance(epoch)
 

@@ -7,9 +7,9 @@ from tougda_fast.data.conversion import as_domain
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.ogb import official_score
 from tougda_fast.data.loading import load_domain, load_pair, usual_source
-from tougda_fast.data.options import ReadOptions
 from tougda_fast.data.overlap import overlap_mask
 from tougda_fast.data.splitting import split_domains
+from tougda_fast.read_options import ReadOptions
 
 __all__ = [
     "SUITES",

@@ -70,6 +70,7 @@ class Pack:
         edge_index = torch.cat([d.edge_index + start for d, start in shifted], dim=1).to(device)
         given = Graph.from_edge_index(edge_index, starts[-1])
         # Per-edge values are put in CSR order once, so that no step has to permute them.
+        assert given.csr.origin is not None
         order = self.edge_order = given.csr.origin
         self.graph = Graph(given.csr._replace(origin=None), starts[-1], boundary=starts[1])
         self.edge_weight = self.edge_attr = None
@@ -157,7 +158,7 @@ class Pack:
 
 
 class Pair:
-    """The samples of one step, as a batch of either domain or of both. Each is made on first use."""
+    """The samples of one step, as a batch of either domain or of both, made on first use."""
 
     def __init__(
         self, source_index: Tensor, target_index: Tensor, *makers: Callable[[], Batch]

@@ -8,8 +8,8 @@ from tougda_fast.data.arrays import is_instance
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.pyg import read_data, read_data_list
 from tougda_fast.data.loading import load_domain
-from tougda_fast.data.options import DEFAULT_OPTIONS, ReadOptions
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
 _PYG = "torch_geometric.data"
 

@@ -11,10 +11,10 @@ import numpy as np
 from tougda_fast.data.benchmarks.registry import BENCHMARKS, CDNE_ACM, SUITES, Benchmark
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.paths import is_data, read_path
-from tougda_fast.data.options import DEFAULT_OPTIONS, ReadOptions
 from tougda_fast.data.splitting import split_domains
 from tougda_fast.data.text import listed
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
 Name: TypeAlias = str | os.PathLike[str]
 _SPLIT = re.compile(r"(?P<whole>.+):(?P<by>density|size):(?P<index>\d+)/(?P<parts>\d+)")

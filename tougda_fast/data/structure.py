@@ -40,10 +40,11 @@ def row_colours(matrix: Matrix) -> Array:
 
 
 def subtree_colours(
-    colour: Array, edge_colour: Array, edge_index: Tensor, depth: int
+    x: Matrix, edge_attr: Matrix, edge_index: Tensor, depth: int
 ) -> Iterator[Array]:
     """Weisfeiler-Lehman refinement: a hash of each node's surroundings, 0 to `depth` edges out."""
     senders, receivers = edge_index.numpy()
+    colour, edge_colour = row_colours(x), row_colours(edge_attr)
     yield colour
     for _ in range(depth):
         # A wrapping sum of mixed values hashes a multiset without sorting it.

@@ -118,18 +118,25 @@ class Centring(Transform):
 
 @dataclass(frozen=True, eq=False)
 class Smoothing(Transform):
-    """Personalised PageRank. Rows far from the usual `length` are drawn towards it."""
+    """Personalised PageRank."""
 
     steps: int
     teleport: float
-    length: float = 0.0
 
     def features(self, domain: Prepared) -> Matrix:
         x, graph = torch.from_numpy(domain.x), graph_of(domain)
         x = propagate(x, graph, domain.edge_weight, steps=self.steps, teleport=self.teleport)
-        if self.length:
-            x /= (x.square().mean(1, keepdim=True) + (0.3 * self.length) ** 2).sqrt()
         return x.numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class Levelling(Transform):
+    """Brings rows towards a root mean square of 1. Those shorter than `floor` stay short."""
+
+    floor: float
+
+    def features(self, domain: Prepared) -> Matrix:
+        return domain.x / np.sqrt(np.square(domain.x).mean(1, keepdims=True) + self.floor**2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,32 +180,19 @@ class CentralityRanks(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class Subtrees(Scaling):
-    """Names each node's surroundings, weighted so that a graph's nodes average to its TF-IDF.
+class Subtrees(Transform):
+    """Names each node's surroundings, weighted so that a graph's nodes average to its TF-IDF."""
 
-    Continuous columns take no part in the names. They follow them, scaled as in `Scaling`.
-    """
-
-    discrete: Array  # bool [columns]
-    discrete_edges: Array
     depth: int
+    by_edges: bool  # whether edge attributes take part in the names
     vocabulary: Array  # sorted hashes, as int64
-    rarity: Array  # their inverse frequency among graphs
+    idf: Array
 
     def colours(self, domain: Prepared) -> Array:
         """int64 `[nodes, depth + 1]`."""
-        attr = (
-            np.zeros((domain.edge_index.shape[1], 0))
-            if domain.edge_attr is None
-            else domain.edge_attr
-        )
-        first = (
-            structure.row_colours(domain.x[:, self.discrete]),
-            structure.row_colours(attr[:, self.discrete_edges]),
-        )
-        return np.stack(
-            list(structure.subtree_colours(*first, domain.edge_index, self.depth)), 1
-        ).view(np.int64)
+        edges = domain.edge_attr if self.by_edges else np.zeros((domain.edge_index.shape[1], 0))
+        rounds = structure.subtree_colours(domain.x, edges, domain.edge_index, self.depth)
+        return np.stack(list(rounds), axis=1).view(np.int64)
 
     def features(self, domain: Prepared) -> Matrix:
         assert domain.ptr is not None
@@ -206,12 +200,9 @@ class Subtrees(Scaling):
         word = self.vocabulary.searchsorted(colours).clip(max=width - 1)
         node, level = np.nonzero(self.vocabulary[word] == colours)
         word, graph = word[node, level], owners(ptr)[node]
-        _, cell, count = np.unique(graph * width + word, return_inverse=True, return_counts=True)
-        counts = sp.csr_array(
-            (np.ones(len(word), np.float32), (graph, word)), (len(ptr) - 1, width)
+        cells, cell, count = np.unique(
+            graph * width + word, return_inverse=True, return_counts=True
         )
-        share = (tf_idf(counts, self.rarity, 1.0).data / count)[cell] * np.diff(ptr)[graph]
-        named = sp.csr_array((share.astype(np.float32), (node, word)), (len(colours), width))
-        return sp.hstack(
-            [named, sp.csr_array(self.scale(domain.x[:, ~self.discrete]))], format="csr"
-        )
+        counts = sp.csr_array((count, np.divmod(cells, width)), (len(ptr) - 1, width))
+        share = (tf_idf(counts, self.idf, 1.0).data / count)[cell] * np.diff(ptr)[graph]
+        return sp.csr_array((share.astype(np.float32), (node, word)), (len(colours), width))

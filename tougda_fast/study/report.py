@@ -11,8 +11,8 @@ import numpy as np
 from .. import __version__
 from ..data import Domain
 from ..data.arrays import Array, owners
+from ..estimator import TOUGDA
 from . import figures
-from .inspected import Inspected
 from .page import Html, captioned, facts, grid, page, section, table, tag, tile
 from .scores import readable, truth_and_prediction
 
@@ -45,8 +45,8 @@ _WITH_LABELS = {
 
 
 def report(
-    model: Inspected,
-    source_only: Inspected,
+    model: TOUGDA,
+    source_only: TOUGDA,
     source: Domain,
     target: Domain,
     probabilities: Array,
@@ -102,11 +102,11 @@ def _scores(classes: Array, target: Domain, probabilities: Array, texts: dict[st
     )
 
 
-def _data(model: Inspected, source: Domain, target: Domain) -> Html:
+def _data(model: TOUGDA, source: Domain, target: Domain) -> Html:
     notes = {
         "Source": [source.describe(), *source.notes],
         "Target": [target.describe(), *target.notes],
-        "Both": model._fitted.coding_notes,
+        "Both": model.model_.coding_notes,
     }
     lists = (
         captioned(role, tag("ul", *(tag("li", note) for note in lines)))
@@ -151,7 +151,7 @@ def _confidence(confidence: Array, classes: int) -> Html:
     )
 
 
-def _embeddings(model: Inspected, source_only: Inspected, source: Domain, target: Domain) -> Html:
+def _embeddings(model: TOUGDA, source_only: TOUGDA, source: Domain, target: Domain) -> Html:
     random = np.random.default_rng(0)
     known = random.permutation(np.flatnonzero(source.labelled))[:_POINTS]
     unknown = random.permutation(target.num_samples)[:_POINTS]
@@ -160,9 +160,9 @@ def _embeddings(model: Inspected, source_only: Inspected, source: Domain, target
     order = random.permutation(len(domain))  # so that neither domain is painted over the other
     by_domain, by_class = [], []
     for title, fitted in (("Before: source-only", source_only), ("After", model)):
-        first, second = fitted.embed(fitted.prepared_source_), fitted.embed(fitted.prepared_target_)
+        first, second = fitted.embed(source), fitted.embed(target)
         points = figures.flattened(np.concatenate([first[known], second[unknown]]))[order]
-        labels = np.concatenate([source.y[known], fitted.predict(fitted.prepared_target_)[unknown]])
+        labels = np.concatenate([source.y[known], fitted.predict(target)[unknown]])
         by_domain.append(captioned(f"{title}, by domain", figures.scatter(points, domain[order])))
         numbers = model.classes_.searchsorted(labels)[order]
         by_class.append(captioned(f"{title}, by class", figures.scatter(points, numbers)))
@@ -177,13 +177,13 @@ def _embeddings(model: Inspected, source_only: Inspected, source: Domain, target
     )
 
 
-def _gates(model: Inspected, target: Domain, predicted: Array) -> Html:
+def _gates(model: TOUGDA, target: Domain, predicted: Array) -> Html:
     title, (senders, receivers) = "Edges kept and dropped", target.edge_index.numpy()
     gated = np.flatnonzero(senders != receivers)  # a self loop is never dropped
     if not model.settings_.gates or not len(gated):
         reason = "The target has no edges to gate." if model.settings_.gates else "Gates are off."
         return section(title, reason)
-    kept = model.keep_probability(model.prepared_target_).mean(axis=0)
+    kept = model.keep_probability(target).mean(axis=0)
     order = gated[np.argsort(kept[gated], kind="stable")]
     ptr = np.arange(target.num_nodes + 1) if target.ptr is None else target.ptr.numpy()
     sample = owners(ptr)
@@ -224,7 +224,7 @@ def _losses(history: list[dict[str, Any]]) -> Html:
     return section("Losses", guide, grid(*charts, columns=4))
 
 
-def _settings(model: Inspected, texts: dict[str, str]) -> Html:
+def _settings(model: TOUGDA, texts: dict[str, str]) -> Html:
     shown = "method", "recipe", "kept_seed", "runs", "backend", "device", "fit_seconds"
     run = {name: texts[name] for name in shown if name in texts}
     versions = {name: version(name) for name in ("torch", "numpy", "scipy", "scikit-learn")}

@@ -7,7 +7,6 @@ import numpy as np
 from ..data import Domain
 from ..data.arrays import Array
 from ..estimator import TOUGDA
-from .inspected import Inspected
 from .scores import score
 
 _STAGES_OFF = {"pretrain": False, "align": False, "meta": False}
@@ -20,7 +19,7 @@ class SourceOnly:
     """
 
     def __init__(self, adapted: TOUGDA, source: Domain) -> None:
-        self.model = Inspected(
+        self.model = TOUGDA(
             adapted.recipe,
             adapted.seed,
             method=adapted.method,
@@ -42,8 +41,8 @@ class SourceOnly:
         """Once fitted: how it does on the hidden labels, and beside the `adapted` probabilities."""
         model, source, hidden = self.model, self._source, self._hidden
         assert source.y is not None
-        right = model.predict(model.prepared_source_)[hidden] == source.y[hidden]
-        own = model.predict_proba(model.prepared_target_)
+        right = model.predict(source)[hidden] == source.y[hidden]
+        own = model.predict_proba(target)
         return {
             "held_out_source_accuracy": float(right.mean()) if len(right) else None,
             "source_only_agreement": float(np.mean(own.argmax(axis=1) == adapted.argmax(axis=1))),

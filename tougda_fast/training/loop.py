@@ -96,7 +96,7 @@ def optimizer_for(
     }
     if kind == "sgd":
         return torch.optim.SGD(groups, momentum=0.9, **shared)
-    return torch.optim.Adam(groups, capturable=device.type == "cuda", **shared)
+    return torch.optim.Adam(groups, **shared)
 
 
 class Phase(NamedTuple):
@@ -114,6 +114,7 @@ class Plan(NamedTuple):
 
     phases: Sequence[Phase]
     modules: torch.nn.ModuleDict  # all that holds state, besides the optimisers
+    finish: Callable[[], None] = lambda: None
 
 
 class Epoch(NamedTuple):
@@ -149,6 +150,7 @@ def train(
                     )
             yield Epoch(phase, number + 1, number + 1 - start, losses)
         start += phase.epochs
+    plan.finish()
 
 
 def _step_function(
@@ -162,6 +164,9 @@ def _step_function(
         return run
     from .capture import CapturedStep
 
+    for update in phase.updates:
+        for optimizer in update.optimizers:
+            optimizer.param_groups[0]["capturable"] = True
     (only,) = scheduler.epoch(0)
-    captured = CapturedStep(lambda: {"losses": run(only)})
+    captured = CapturedStep(lambda: {"losses": run(only)}, only.source_index.device)
     return lambda pair: captured()["losses"]

@@ -85,14 +85,15 @@ def save_model(model: Model, folder: Path) -> None:
     if index.exists() and b'"format_version"' not in index.read_bytes():
         raise InputError(f"{index} is not a tougda_fast model. Save to another folder.")
     tensors = {f"network.{name}": value for name, value in model.network.state_dict().items()}
-    chain = []
-    for k, transform in enumerate(pipeline.chain):
+    transforms = list(dict.fromkeys(transform for step in pipeline.chain for transform in step))
+    described = []
+    for k, transform in enumerate(transforms):
         arrays = {
             name: value for name, value in vars(transform).items() if isinstance(value, np.ndarray)
         }
         tensors |= {f"transform {k}.{name}": torch.tensor(value) for name, value in arrays.items()}
         numbers = {name: value for name, value in vars(transform).items() if name not in arrays}
-        chain.append({"kind": type(transform).__name__, "numbers": numbers})
+        described.append({"kind": type(transform).__name__, "numbers": numbers})
     content = serialised(tensors)
     weights = _weights_file(folder, content)
     description = {
@@ -107,7 +108,9 @@ def save_model(model: Model, folder: Path) -> None:
         "reading": asdict(model.reading),
         "node_coding": pipeline.nodes.to_json(),
         "edge_coding": pipeline.edges and pipeline.edges.to_json(),
-        "transforms": chain,
+        "transforms": described,
+        "chain": [list(map(transforms.index, step)) for step in pipeline.chain],
+        "source_digest": pipeline.source_digest,
     }
     write_atomically(weights, content)
     write_atomically(index, json.dumps(description, indent=1).encode())
@@ -156,7 +159,7 @@ def _rebuild(
     shape, settings = Shape(**description["shape"]), Settings(**description["settings"])
     network = new_network(shape, settings, encoder)
     network.load_state_dict(under("network.", tensors))
-    chain = [
+    transforms = [
         TRANSFORMS[step["kind"]](
             **step["numbers"],
             **{name: v.numpy() for name, v in under(f"transform {k}.", tensors).items()},
@@ -164,9 +167,9 @@ def _rebuild(
         for k, step in enumerate(description["transforms"])
     ]
     edges = description["edge_coding"] and FeatureCoder.from_json(description["edge_coding"])
-    pipeline = Pipeline(
-        FeatureCoder.from_json(description["node_coding"]), edges, shape.whole_graphs, chain
-    )
+    nodes = FeatureCoder.from_json(description["node_coding"])
+    chain = tuple((transforms[s], transforms[t]) for s, t in description["chain"])
+    pipeline = Pipeline(nodes, edges, shape.whole_graphs, chain, description["source_digest"])
     classes = np.array(description["classes"])
     if classes.shape != (shape.classes,):
         raise ValueError("its classes do not match its weights")

@@ -1,11 +1,12 @@
 """A classifier of nodes or of graphs: encoder, readout, Gaussian embedding and linear head."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from .. import ops
 from ..data.batching import Batch
 from ..nn import Readout, collect_bottleneck
 from ..nn.encoder import GIBEncoder
@@ -47,7 +48,7 @@ def gated_encoder(shape: Shape, s: Settings) -> GIBEncoder:
 class Network(torch.nn.Module):
     """`encoder(x, graph, edge_weight, edge_attr)` must give `encoder.out_channels` columns."""
 
-    def __init__(self, encoder: torch.nn.Module, shape: Shape, settings: Settings) -> None:
+    def __init__(self, encoder: Any, shape: Shape, settings: Settings) -> None:
         super().__init__()
         reductions = settings.readout.split("+")
         self.encoder, self.noise = encoder, settings.noise
@@ -64,7 +65,8 @@ class Network(torch.nn.Module):
     def encode(self, batch: Batch) -> Tensor:
         x = batch.x
         if self.training and self.noise and isinstance(x, Tensor):
-            x = torch.add(x, torch.randn_like(x), alpha=self.noise)
+            # Plus or minus `noise`, by the dropout kernel: several times faster than randn.
+            x = ops.activate(torch.full_like(x, self.noise), dropout=0.5).sub_(self.noise).add_(x)
         z = self.encoder(x, batch.graph, batch.edge_weight, batch.edge_attr)
         return z if batch.segments is None else self.readout(z, ptr=batch.segments)
 

@@ -1,24 +1,29 @@
 """From a user's domain to what a network reads: fitted once, then frozen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from ..data import Domain, FeatureCoder
 from ..data.batching import Prepared
-from ..data.transforms import Transform, dense
+from ..data.preparation import Chain
+from ..data.transforms import dense
 from ..errors import InputError
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """The coding of node and edge columns, then the transforms with the target's statistics."""
+    """The coding of node and edge columns, then the transforms with a domain's statistics.
+
+    The very network that was the source gets the source's. Any other data gets the target's.
+    """
 
     nodes: FeatureCoder
     edges: FeatureCoder | None
     whole_graphs: bool
-    chain: list[Transform] = field(default_factory=list)
+    chain: Chain = ()
+    source_digest: str = ""  # of the source once coded
 
     @classmethod
     def coding(cls, source: Domain, target: Domain, edge_features: bool) -> "Pipeline":
@@ -44,6 +49,8 @@ class Pipeline:
         if isinstance(x, np.ndarray):
             x = np.require(x, requirements=["C", "W"])
         prepared = Prepared(x, domain.edge_index, domain.edge_weight, attributes, ptr)
-        for transform in self.chain:
-            prepared = transform(prepared)
+        differ = any(for_source is not for_target for for_source, for_target in self.chain)
+        is_source = differ and prepared.digest() == self.source_digest
+        for for_source, for_target in self.chain:
+            prepared = (for_source if is_source else for_target)(prepared)
         return prepared

@@ -1,100 +1,111 @@
 """The two recipes: how features are prepared, and which settings suit what comes out."""
 
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 from ..data import preparation
+from ..data.network_features import prepare_networks
 from ..data.preparation import Preparation
+from ..data.set_features import has_few_kinds, name_subtrees
 from .settings import Settings
 
-Recipe = Literal["auto", "paper"]
 Changes = dict[str, Any]  # settings that differ from the defaults of `Settings`
 
 _AUTO: Changes = {
     "features": "adapted",
     "edge_features": True,
     "optimizer": "adam",
-    "lr": 0.01,
-    "student_lr": 0.01,
     "anneal": True,
+    "calibrate": True,
     "prior": 0.8,
+    "critic_weight": 0.005,
     "match_shares": True,
     "student_start": 0.4,
     "self_training": 1.0,
     "label_momentum": 0.8,
     "label_temperature": 0.1,
-    "label_share": 0.7,
     "label_balance": 0.5,
 }
 RECIPES: dict[str, Changes] = {"auto": _AUTO, "paper": {}}
 
-# What `auto` adds for each kind of prepared features. "updates" is the number of steps that
-# adaptation aims for; the epochs of every stage follow from it.
-_NETWORK: Changes = {
-    "width": 32,
+
+class _Profile(NamedTuple):
+    """What `auto` adds for one kind of prepared features."""
+
+    updates: int  # the steps that adaptation aims for; every stage's epochs follow from it
+    lr: float
+    settings: Changes
+
+
+_NARROW: Changes = {"width": 32, "layers": 1, "input_layer": True}
+_NETWORK = _NARROW | {
     "out_width": 16,
-    "layers": 1,
-    "input_layer": True,
-    "weight_decay": 0.01,
-    "updates": 100,
+    "dropout": 0.0,
+    "noise": 0.8,
+    "label_smoothing": 0.3,
+    "weight_decay": 0.003,
 }
-_PROFILES: dict[str, Changes] = {
-    "smoothed": _NETWORK | {"steps": 10, "teleport": 0.1},
-    "local": _NETWORK | {"root_weight": True},
-    "subtrees": {
-        "width": 32,
-        "layers": 1,
-        "input_layer": True,
-        "root_weight": True,
-        "weight_decay": 1e-4,
-        "updates": 100,
-    },
-    "values": {
+_SMOOTHED = _Profile(
+    100, 0.01, _NETWORK | {"steps": 2, "teleport": 0.1, "balance": 0.75, "label_balance": 0.4}
+)
+_LOCAL = _Profile(100, 0.01, _NETWORK | {"root_weight": True, "norm": "mean", "label_balance": 1.0})
+_SUBTREES = _Profile(90, 0.003, _NARROW | {"width": 64, "dropout": 0.8, "root_weight": True})
+_VALUES = _Profile(
+    1000,
+    0.005,
+    {
         "width": 64,
-        "layers": 3,
+        "layers": 2,
+        "input_layer": True,
+        "prior": 0.9,
         "root_weight": True,
-        "weight_decay": 1e-4,
         "readout": "mean+max",
         "dropout": 0.0,
-        "norm": "none",
-        "lr": 0.005,
-        "student_lr": 0.005,
         "noise": 0.2,
-        "updates": 540,
+        "label_balance": 1.0,
+        "weight_decay": 1e-4,
     },
-    "plain": {"updates": 200},
-}
+)
+_PLAIN = _Profile(200, 0.01, {})
 _LEAST_EPOCHS = 8
 
 
 def prepare(pair: Preparation, recipe: str, changes: Changes) -> Settings:
-    """Prepare the pair's features in place, and settle every setting. `changes` have the last word."""
+    """Prepare the pair's features in place and settle every setting, with `changes` on top."""
     asked = Settings(**RECIPES[recipe] | changes)
     profile = _prepare_features(pair, asked)
     if recipe != "auto":
         return asked
-    chosen = dict(_PROFILES[profile])
     larger = max(pair.source.num_samples, pair.target.num_samples)
     steps = 1 if pair.source.ptr is None else -(-larger // asked.batch_size)
-    epochs = changes.get("epochs", max(_LEAST_EPOCHS, round(chosen["updates"] / steps)))
-    del chosen["updates"]
+    epochs = changes.get("epochs", max(_LEAST_EPOCHS, round(profile.updates / steps)))
     short = max(1, round(epochs / 10))
-    chosen |= {"epochs": epochs, "pretrain_epochs": short, "cluster_epochs": short}
-    return Settings(**_AUTO | chosen | changes)
+    schedule: Changes = {"epochs": epochs, "pretrain_epochs": short, "cluster_epochs": short}
+    rates: Changes = {"lr": profile.lr, "student_lr": profile.lr}
+    return Settings(**_AUTO | profile.settings | schedule | rates | changes)
 
 
-def _prepare_features(pair: Preparation, settings: Settings) -> str:
-    """Returns the name of the profile that suits the result."""
+def _prepare_features(pair: Preparation, settings: Settings) -> _Profile:
     whole_graphs = pair.source.ptr is not None
     if settings.features == "given":
         preparation.as_given(pair)
-        return "plain"
+        return _PLAIN
     preparation.scale_weights(pair)
     if settings.features == "scaled":
         preparation.scaled(pair)
-        profile = "values" if whole_graphs else "plain"
+        profile = _VALUES if whole_graphs else _PLAIN
+    elif whole_graphs and has_few_kinds(pair.stacked()):
+        name_subtrees(pair, settings.subtree_depth)
+        profile = _SUBTREES
     elif whole_graphs:
-        profile = "subtrees" if preparation.for_sets(pair, settings.subtree_depth) else "values"
+        preparation.scaled(pair)
+        profile = _VALUES
     else:
-        profile = "smoothed" if preparation.for_networks(pair) else "local"
+        deep, accuracy = prepare_networks(pair)
+        profile = _SMOOTHED if deep else _LOCAL
+        # Self-training moves boundaries into gaps between clusters. Where even the source's
+        # classes mostly overlap, those gaps are not between classes.
+        chance = 1 / (int(pair.labels.max()) + 1)
+        weight = min(1.0, max(0.0, 3 * (accuracy - chance) / (1 - chance) - 1))
+        profile = profile._replace(settings=profile.settings | {"self_training": round(weight, 2)})
     preparation.scale_edge_attributes(pair)
     return profile

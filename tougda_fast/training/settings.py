@@ -58,6 +58,10 @@ class Settings:
         1.0, "Weigh each source class by its size to the power of minus this.", 0, 1
     )
 
+    label_smoothing: float = setting(
+        0.0, "Share of the teacher's labels spread over all classes.", 0, 0.99
+    )
+
     pretrain: bool = setting(True, "Stage 1: contrastive pre-training.")
     pretrain_epochs: int = setting(30, "Epochs of pre-training.", 1)
     pretrain_lr: float = setting(0.001, "Learning rate of pre-training, for Adam.")
@@ -79,8 +83,10 @@ class Settings:
         0.0, "Momentum of the average behind the pseudo-labels.", 0, 0.999
     )
     label_temperature: float = setting(1.0, "Temperature of the pseudo-labels' draw.", 0.01)
-    label_share: float = setting(1.0, "Share of each class's pseudo-labels that is used.", 0.01, 1)
     label_balance: float = setting(0.0, "As balance, for pseudo-labels.", 0, 1)
+    calibrate: bool = setting(
+        False, "Scale the student's confidence to its accuracy on the source."
+    )
 
     def __post_init__(self) -> None:
         for declared in fields(self):

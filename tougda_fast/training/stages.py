@@ -1,5 +1,6 @@
 """TO-UGDA's three stages, as phases of the loop."""
 
+import itertools
 import math
 
 import torch
@@ -65,7 +66,8 @@ def three_stages(task: Task) -> Plan:
         Phase("clustering", s.cluster_epochs, [clustering], student, meta.cluster),
         Phase("meta pseudo-labels", max(1, s.epochs - alone), together, student, meta.begin),
     ]
-    return Plan(phases, modules)
+    plan = Plan(phases, modules)
+    return plan._replace(finish=meta.calibrate) if s.calibrate else plan
 
 
 def _annealing(progress: float) -> float:
@@ -142,7 +144,6 @@ class MetaPseudoLabels(torch.nn.Module):
             task.shape.classes,
             s.label_momentum,
             s.label_temperature,
-            s.label_share,
             s.label_balance,
         )
         self.register_buffer("clusters", torch.zeros(task.num_target, dtype=torch.long))
@@ -175,7 +176,9 @@ class MetaPseudoLabels(torch.nn.Module):
     def teacher_loss(self, step: Step) -> Tensor:
         return step.once(
             "teacher loss",
-            lambda: weighted_cross_entropy(self._teacher_logits(step), *self._labels(step)),
+            lambda: weighted_cross_entropy(
+                self._teacher_logits(step), *self._labels(step), self.task.settings.label_smoothing
+            ),
         )
 
     def feedback_loss(self, step: Step) -> Tensor:
@@ -183,6 +186,19 @@ class MetaPseudoLabels(torch.nn.Module):
         feedback = self.feedback(self.source_loss, after)
         self.source_loss.copy_(after)
         return feedback * self.teacher_loss(step)
+
+    @torch.no_grad()
+    def calibrate(self) -> None:
+        """Hard labels leave the student too sure. Rescale its logits, which changes no prediction,
+        until its mean confidence on the source equals its accuracy there."""
+        pairs = list(itertools.islice(self.task.scheduler.epoch(0), 50))
+        labels = self.task.labels[torch.cat([pair.source_index for pair in pairs])]
+        logits = self.student.infer(pair.source for pair in pairs)[labels >= 0]
+        accuracy = ((logits.argmax(1) == labels[labels >= 0]).sum() + 1) / (len(logits) + 2)
+        gains = torch.logspace(-2, 0, 60).tolist()
+        gain = min(gains, key=lambda g: abs((g * logits.T).softmax(0).amax(0).mean() - accuracy))
+        for parameter in self.student.head.parameters():
+            parameter.mul_(gain)
 
     def _teacher_logits(self, step: Step) -> Tensor:
         out = step.output(self._teacher[0], "both")

@@ -35,7 +35,9 @@ class Task:
     def source_loss(self, logits: Tensor, pair: Pair) -> Tensor:
         """L_cla of Eq. 6, over the labelled ones among the pair's source samples."""
         classes, weights = (v.index_select(0, pair.source_index) for v in self._classes_and_weights)
-        return weighted_cross_entropy(logits[: len(classes)], classes, weights)
+        return weighted_cross_entropy(
+            logits[: len(classes)], classes, weights, self.settings.label_smoothing
+        )
 
 
 class Method(NamedTuple):

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from tougda_fast.data.benchmarks.storage import cache_folder, replacing
+from tougda_fast.data.benchmarks.storage import cache_folder
 from tougda_fast.data.domain import Domain
+from tougda_fast.files import replacing
 
 
 def cache_path(name: str) -> Path:
@@ -29,6 +30,6 @@ def cached(name: str, parse: Callable[[], Domain]) -> Domain:
     x = domain.x.numeric
     arrays = {part: getattr(x, part) for part in ("data", "indices", "indptr", "shape")}
     arrays.update(edges=domain.edge_index.numpy(), y=domain.y, notes=domain.notes)
-    with contextlib.suppress(OSError), replacing(path) as private:
-        np.savez(private, **arrays)
+    with contextlib.suppress(OSError), replacing(path) as private, private.open("wb") as file:
+        np.savez(file, **arrays)
     return domain

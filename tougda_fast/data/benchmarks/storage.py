@@ -3,15 +3,14 @@
 import hashlib
 import os
 import sys
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tougda_fast.data.benchmarks.checksums import SHA256
 from tougda_fast.data.formats.folder import File, Folder, check_archive
 from tougda_fast.errors import InputError
+from tougda_fast.files import replacing
 
 _TIMEOUT_SECONDS = 30
 
@@ -22,18 +21,6 @@ def cache_folder() -> Path:
     import pooch
 
     return Path(pooch.os_cache("tougda"))
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a private path that becomes `path` on success, so that no reader sees half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    private = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    try:
-        yield private
-        private.replace(path)
-    finally:
-        private.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from tougda_fast.data.formats.folder import File
 from tougda_fast.data.formats.joining import END_COLUMNS, join_network, join_set, node_keys
 from tougda_fast.data.formats.table import Table, column_keys
 from tougda_fast.data.limits import MAX_COLUMNS, check_size
-from tougda_fast.data.options import ReadOptions
 from tougda_fast.data.text import column_key, counted, fold
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import ReadOptions
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines

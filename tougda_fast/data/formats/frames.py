@@ -8,8 +8,8 @@ import pandas as pd
 from tougda_fast.data.arrays import is_frame, to_array
 from tougda_fast.data.formats.joining import Keys, end_columns, read_edges, roles
 from tougda_fast.data.formats.table import Table
-from tougda_fast.data.options import DEFAULT_OPTIONS
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import DEFAULT_OPTIONS
 
 
 def unpack_frames(given: dict[str, Any]) -> dict[str, Any]:

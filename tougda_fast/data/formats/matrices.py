@@ -14,9 +14,9 @@ from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import tidy_edges
 from tougda_fast.data.formats.folder import check_archive
 from tougda_fast.data.limits import MAX_NODES, check_expansion, check_size
-from tougda_fast.data.options import DEFAULT_OPTIONS, ReadOptions
 from tougda_fast.data.text import counted, listed
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
 _OPTIONAL = ("x", "y", "num_nodes", "edge_weight", "edge_attr", "ptr", "ids")
 _CSR_PARTS = ("x_data", "x_indices", "x_indptr")

@@ -10,8 +10,8 @@ from tougda_fast.data.arrays import offsets, to_array
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.joining import read_edges, roles
 from tougda_fast.data.formats.table import Table
-from tougda_fast.data.options import ReadOptions
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import ReadOptions
 
 
 def read_networkx(graphs: Sequence[Any], is_set: bool, options: ReadOptions) -> Domain:

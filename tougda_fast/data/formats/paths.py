@@ -7,9 +7,9 @@ from tougda_fast.data.formats.folder import File, Folder, check_archive
 from tougda_fast.data.formats.matrices import read_mat, read_npz
 from tougda_fast.data.formats.pygda import read_pygda
 from tougda_fast.data.formats.tu import read_tu
-from tougda_fast.data.options import ReadOptions
 from tougda_fast.data.text import listed
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import ReadOptions
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _EXPECTED = (

@@ -8,8 +8,8 @@ from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import tidy_edges
 from tougda_fast.data.formats.folder import File, Folder
 from tougda_fast.data.formats.numbers import check_range, read_numbers, read_rows
-from tougda_fast.data.options import DEFAULT_OPTIONS, ReadOptions
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
 
 def read_pygda(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:

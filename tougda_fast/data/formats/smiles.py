@@ -10,8 +10,8 @@ from tougda_fast.data.formats.csv_files import read_samples
 from tougda_fast.data.formats.folder import File
 from tougda_fast.data.formats.joining import roles
 from tougda_fast.data.formats.ogb import import_ogb, require_extra
-from tougda_fast.data.options import ReadOptions
 from tougda_fast.data.text import listed
+from tougda_fast.read_options import ReadOptions
 
 
 def read_smiles(file: File, name: str, options: ReadOptions) -> Domain:

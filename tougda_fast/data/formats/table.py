@@ -12,9 +12,9 @@ import pandas as pd
 from tougda_fast.data.arrays import Array, first, to_array, to_float32
 from tougda_fast.data.attributes import Attributes, Categories
 from tougda_fast.data.labels import read_labels
-from tougda_fast.data.options import ReadOptions
 from tougda_fast.data.text import MISSING_MARKS, column_key, counted, fold, listed, parse_number
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import ReadOptions
 
 _FEW_CODES = 10  # 1, 2, 3 and "4+" are categories; many numbers and one word are a mistake.
 

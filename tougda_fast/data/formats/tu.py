@@ -10,8 +10,8 @@ from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import tidy_edges
 from tougda_fast.data.formats.folder import File, Folder
 from tougda_fast.data.formats.numbers import check_range, locate, read_numbers, read_rows
-from tougda_fast.data.options import DEFAULT_OPTIONS, ReadOptions
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
 # NCI109's atom codes in NCI1's numbering, from aligning the molecules that occur in both.
 _NCI109_ATOMS = {code: code for code in (1, 2, 3, 17, 18, 21, 22)}

@@ -1,0 +1,42 @@
+import pytest
+import torch
+from torch.nn.functional import cross_entropy
+
+from tougda_fast.objectives import PseudoLabels, semantic_clusters, weighted_cross_entropy
+
+
+@pytest.mark.parametrize(
+    ("temperature", "wanted"), [(1, [0.2, 0.5, 0.3]), (0.5, [4 / 38, 25 / 38, 9 / 38])]
+)
+def test_labels_are_drawn_in_the_teachers_proportions(temperature, wanted):
+    logits = torch.tensor([0.2, 0.5, 0.3]).log().expand(20_000, 3)
+    labels, _ = PseudoLabels(20_000, 3, temperature=temperature)(logits, torch.arange(20_000))
+    assert (labels.bincount() / 20_000).tolist() == pytest.approx(wanted, abs=0.015)
+
+
+def test_momentum_outvotes_one_wayward_step_of_the_right_samples():
+    draw, index = PseudoLabels(9, 2, momentum=0.8, temperature=0.01), torch.tensor([7, 2])
+    for _ in range(5):
+        draw(torch.tensor([[9.0, 0], [0, 9]]), index)
+    assert draw(torch.tensor([[9.0, 0], [0, 9]]), index.flip(0))[0].tolist() == [1, 0]
+
+
+def test_full_balance_gives_each_class_the_same_weight():
+    labels, weights = PseudoLabels(4, 2, balance=1)(
+        50 * torch.eye(2)[[0, 0, 0, 1]], torch.arange(4)
+    )
+    assert labels.bincount(weights).tolist() == pytest.approx([1, 1])
+
+
+def test_weighted_cross_entropy_is_torchs_over_the_samples_that_count():
+    logits, labels = torch.randn(6, 3), torch.randint(3, (6,))
+    ours = weighted_cross_entropy(logits, labels, torch.tensor([2.0, 2, 2, 2, 0, 0]), smoothing=0.2)
+    torch.testing.assert_close(ours, cross_entropy(logits[:4], labels[:4], label_smoothing=0.2))
+    assert weighted_cross_entropy(logits, labels, torch.zeros(6)) == 0
+
+
+def test_clustering_mends_a_teacher_that_is_often_wrong():
+    truth = torch.arange(600) % 3
+    embeddings = 6 * torch.eye(3)[truth] + torch.randn(600, 3)
+    guesses = torch.where(torch.rand(600) < 0.4, truth, torch.randint(3, (600,)))
+    assert (semantic_clusters(embeddings, torch.eye(3)[guesses]) == truth).float().mean() > 0.98

@@ -1,0 +1,36 @@
+"""Small domains for tests of training."""
+
+import numpy as np
+
+from tougda_fast import Domain
+
+
+def rings_and_paths(count, seed=0, continuous=False, bonds=False):
+    """Graphs of 1 to 12 nodes. The class is whether a graph closes into a ring.
+
+    With `bonds` all are paths, and the class is in the edge attributes alone.
+    """
+    random = np.random.default_rng(seed)
+    sizes = np.concatenate([[1, 2], random.integers(4, 13, count - 2)])
+    y = (sizes > 2) & (random.random(count) < 0.5)
+    ptr, edges, attributes = np.concatenate([[0], sizes.cumsum()]), [], []
+    for start, size, label in zip(ptr, sizes, y, strict=False):
+        links = [(start + k, start + (k + 1) % size) for k in range(size - (bonds or not label))]
+        links = links if size > 2 else []
+        edges += links + [link[::-1] for link in links]
+        attributes += [[label + random.normal(0, 0.1)]] * 2 * len(links)
+    x = np.eye(2)[random.integers(2, size=ptr[-1])]
+    if continuous:
+        x = random.normal(np.repeat(y, sizes)[:, None], 0.7, (ptr[-1], 2))
+    labels = np.where(y, "ring", "path")
+    return Domain(
+        np.array(edges).T, x, labels, ptr=ptr, edge_attr=np.array(attributes) if bonds else None
+    )
+
+
+def relabelled(domain, y):
+    return Domain(domain.edge_index, domain.x, y, ptr=domain.ptr)
+
+
+def accuracy(model, domain):
+    return (model.predict(domain) == domain.y).mean()
