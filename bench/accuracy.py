@@ -28,7 +28,6 @@ VARIANTS = {
     "no pseudo-labels": {"meta": False},
     "no feedback": {"feedback_weight": 0.0},
     "no gates": {"gates": False},
-    "plain features": {"features": "scaled"},
 }
 TASKS = {suite: list(itertools.permutations(names, 2)) for suite, names in SUITES.items()}
 TASKS["generated"] = [(name,) for name in SCENARIOS]

@@ -22,7 +22,9 @@ def yardstick(source, epochs=200):
     from torch_geometric.nn import GCNConv
 
     x, y = torch.from_numpy(source.x.numeric.toarray()), torch.from_numpy(source.y)
-    layers = torch.nn.ModuleList([GCNConv(x.shape[1], 128, cached=True), GCNConv(128, int(y.max()) + 1, cached=True)])
+    layers = torch.nn.ModuleList(
+        [GCNConv(x.shape[1], 128, cached=True), GCNConv(128, int(y.max()) + 1, cached=True)]
+    )
     optimizer = torch.optim.Adam(layers.parameters(), 0.01, weight_decay=5e-4)
     for _ in range(epochs):
         optimizer.zero_grad()
@@ -39,12 +41,24 @@ def pair():
 
 
 def test_the_yardstick(race, pair):
-    race(tuple(FITS.values()), "DBLPv8 to ACMv9", "PyG yardstick", lambda: yardstick(pair[0]), rounds=1)
+    race(
+        tuple(FITS.values()),
+        "DBLPv8 to ACMv9",
+        "PyG yardstick",
+        lambda: yardstick(pair[0]),
+        rounds=1,
+    )
 
 
 @pytest.mark.parametrize("recipe", FITS)
 def test_our_fit(race, pair, recipe):
-    race(FITS[recipe], "DBLPv8 to ACMv9", "ours", lambda: TOUGDA(recipe, device="cpu").fit(*pair), rounds=3)
+    race(
+        FITS[recipe],
+        "DBLPv8 to ACMv9",
+        "ours",
+        lambda: TOUGDA(recipe, device="cpu").fit(*pair),
+        rounds=3,
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -53,6 +67,10 @@ def test_the_command_from_a_cold_start(pair, recipe, capsys):
     program = "import sys; from tougda_fast.cli import main; main(sys.argv[1:]); print(open('/proc/self/status').read())"
     command = [sys.executable, "-c", program, "train", "--dataset", "ACMv9", "--recipe", recipe]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    seconds, peak = (next(line.split()[1] for line in lines if key in line) for key in ("fit_seconds", "VmHWM"))
+    seconds, peak = (
+        next(line.split()[1] for line in lines if key in line) for key in ("fit_seconds", "VmHWM")
+    )
     with capsys.disabled():
-        print(f"\n--recipe {recipe}: fit in {seconds} s, peak memory {int(peak) * 1024 / 1e9:.2f} GB")
+        print(
+            f"\n--recipe {recipe}: fit in {seconds} s, peak memory {int(peak) * 1024 / 1e9:.2f} GB"
+        )

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .backends.choice import backend_name, resolve_device, use_backend
+from .backends.choice import backend_name, keeping_freed_memory, resolve_device, use_backend
 from .baselines import METHODS
 from .data import Domain, as_domain
 from .data.arrays import Array, is_instance
@@ -111,7 +111,7 @@ class TOUGDA:
         with self._own_generators():
             classes, labels = _class_numbers(source)
             pipeline, pair, settings = self._prepare(source, target, labels)
-            with use_backend(self.backend):
+            with use_backend(self.backend), keeping_freed_memory():
                 task = self._task(pair, settings, len(classes))
                 plan, saver = METHODS[self.method].plan(task), None
                 if checkpoint:

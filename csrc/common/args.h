@@ -136,6 +136,22 @@ struct EpilogueBackwardArgs {
   void* grad_bias;  // real
 };
 
+struct RectifiedProductArgs {
+  int64_t rows, inputs, width;
+  const float* x;
+  const float* weight;
+  float* out;
+};
+
+struct RectifiedProductBackwardArgs {
+  int64_t rows, inputs, width;
+  const float* grad_out;
+  const float* x;
+  const float* weight;
+  float* grad_x;
+  float* grad_weight;
+};
+
 // Where each reduction sits among the `blocks` column blocks of the output, or -1.
 struct Reductions {
   int64_t blocks, sum, mean, max, min;

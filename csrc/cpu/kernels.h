@@ -10,6 +10,8 @@ struct VectorKernels {
   void (*weigh_backward)(const WeighBackwardArgs&);
   void (*aggregate)(const AggregateArgs&);
   void (*epilogue_backward)(const EpilogueBackwardArgs&);
+  void (*rectified_product)(const RectifiedProductArgs&);
+  void (*rectified_product_backward)(const RectifiedProductBackwardArgs&);
   void (*segment_reduce)(const SegmentReduceArgs&);
   void (*segment_reduce_backward)(const SegmentReduceBackwardArgs&);
 };

@@ -46,6 +46,7 @@ PYBIND11_MODULE(_cpu, module) {
   active = supported().back();
   module.attr("source_digest") = TOUGDA_SOURCE_DIGEST;
   module.def("use_thread_pool", use_thread_pool);
+  module.def("keep_freed_memory", keep_freed_memory);
   module.def("instruction_set", [] { return active.name; });
   module.def("instruction_sets", [] {
     std::vector<std::string> names;
@@ -66,6 +67,8 @@ PYBIND11_MODULE(_cpu, module) {
   bind_vector(module, "weigh_backward", &VectorKernels::weigh_backward);
   bind_vector(module, "aggregate", &VectorKernels::aggregate);
   bind_vector(module, "epilogue_backward", &VectorKernels::epilogue_backward);
+  bind_vector(module, "rectified_product", &VectorKernels::rectified_product);
+  bind_vector(module, "rectified_product_backward", &VectorKernels::rectified_product_backward);
   bind_vector(module, "segment_reduce", &VectorKernels::segment_reduce);
   bind_vector(module, "segment_reduce_backward", &VectorKernels::segment_reduce_backward);
 }

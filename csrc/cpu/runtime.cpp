@@ -10,6 +10,9 @@
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace tougda {
 namespace {
@@ -79,6 +82,15 @@ void* allocate(size_t bytes) {
 }
 
 void release(void* memory) { std::free(memory); }
+
+void keep_freed_memory([[maybe_unused]] bool keep) {
+#ifdef __GLIBC__
+  // Either call ends glibc's own tuning, so "off" is the state in which that tuning ends up.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, keep ? 1 << 30 : 64 << 20);
+  if (!keep) malloc_trim(0);
+#endif
+}
 
 void expect_writes([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE

@@ -15,6 +15,8 @@ void run_tasks(int64_t count, void (*run)(int64_t task, const void* context), co
 
 void* allocate(size_t bytes);
 void release(void* memory);
+// Whether the C library holds on to freed memory, or returns it to the system.
+void keep_freed_memory(bool keep);
 // Asks for huge pages under a large fresh output: faulting it in can cost as much as the kernel.
 void expect_writes(void* memory, size_t bytes);
 

@@ -2,13 +2,21 @@
 #include "aggregate.h"
 #include "epilogue_backward.h"
 #include "kernels.h"
+#include "rectified_product.h"
 #include "segment_reduce.h"
 #include "weigh.h"
 
 namespace tougda {
 
 const VectorKernels TOUGDA_KERNELS = {
-    weigh, weigh_backward, aggregate, epilogue_backward, segment_reduce, segment_reduce_backward,
+    weigh,
+    weigh_backward,
+    aggregate,
+    epilogue_backward,
+    rectified_product,
+    rectified_product_backward,
+    segment_reduce,
+    segment_reduce_backward,
 };
 
 }  // namespace tougda

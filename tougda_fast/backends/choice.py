@@ -141,6 +141,21 @@ def backend_for(device: torch.device) -> Any:
 
 
 @contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """For a loop that allocates the same tensors at every step.
+
+    glibc would return them to the system each time, and faulting them back in costs a tenth of a
+    step.
+    """
+    keep = (lambda _: None) if _why_absent("cpu") else _load("cpu").extension.keep_freed_memory
+    keep(True)
+    try:
+        yield
+    finally:
+        keep(False)
+
+
+@contextmanager
 def use_backend(name: str) -> Iterator[None]:
     """Run every operator on one back end, in all threads, until the block ends."""
     global _requested

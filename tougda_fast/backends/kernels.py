@@ -209,6 +209,33 @@ class EpilogueBackward(NamedTuple):
         return DTYPES[self.grad_out.dtype], *self.grad_out.shape
 
 
+class RectifiedProduct(NamedTuple):
+    """x @ weight in float32, for an x that is mostly zeros. Both widths are multiples of 64."""
+
+    x: Tensor
+    weight: Tensor
+
+    def outputs(self) -> Outputs:
+        return (self.x.new_empty((self.x.shape[0], self.weight.shape[1])),)
+
+    def sizes(self) -> Sizes:
+        return self.x.shape[0], *self.weight.shape
+
+
+class RectifiedProductBackward(NamedTuple):
+    """The gradients of `RectifiedProduct`. That of x may be left 0 wherever x is."""
+
+    grad_out: Tensor
+    x: Tensor
+    weight: Tensor
+
+    def outputs(self) -> Outputs:
+        return self.x.new_empty(self.x.shape), self.x.new_empty(self.weight.shape)
+
+    def sizes(self) -> Sizes:
+        return self.x.shape[0], *self.weight.shape
+
+
 class Reductions(NamedTuple):
     """Where each reduction sits among the column blocks of the output, or -1."""
 

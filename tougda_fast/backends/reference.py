@@ -202,6 +202,17 @@ def epilogue_backward(call: kernels.EpilogueBackward, grad: Tensor, grad_bias: T
     _fill((grad, passed), (grad_bias, passed.sum(0)))
 
 
+def rectified_product(call: kernels.RectifiedProduct, out: Tensor) -> None:
+    torch.mm(call.x, call.weight, out=out)
+
+
+def rectified_product_backward(
+    call: kernels.RectifiedProductBackward, grad_x: Tensor, grad_weight: Tensor
+) -> None:
+    torch.mm(call.grad_out, call.weight.T, out=grad_x)
+    torch.mm(call.x.T, call.grad_out, out=grad_weight)
+
+
 def segment_reduce(call: kernels.SegmentReduce, out: Tensor) -> None:
     src, at = call.src.to(kernels.real_dtype(out.dtype)), call.at
     blocks = out.view(len(out), at.blocks, src.shape[1])

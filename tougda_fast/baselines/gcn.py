@@ -9,6 +9,7 @@ GCN = Method(
         "features": "given",
         "gates": False,
         "latent": 0,
+        "dropout": 0.5,
         "optimizer": "adam",
         "lr": 0.01,
         "balance": 0.0,

@@ -119,7 +119,7 @@ def _share_change(p: Preparation, depth: tuple[Transform, ...]) -> Array:
 
     A gap along the class means is either other shares, to be kept, or an offset, to be removed.
     Offsets seldom lie along them alone, so the more of the gap is left over, the less is kept. Of
-    that, as much is kept as makes the two distributions most alike.
+    that, as much is kept as leaves the two distributions about as alike as they can be.
     """
     spread = p.source.x.std(axis=0) + 1e-6 * p.source.x.std() + 1e-12
     gap = (p.target.x.mean(axis=0) - p.source.x.mean(axis=0)) / spread
@@ -135,7 +135,8 @@ def _share_change(p: Preparation, depth: tuple[Transform, ...]) -> Array:
     _centre(seen, 0 * change)
     for step in depth:
         seen.apply(step)
-    return candidates[int(np.argmin(_mismatches(seen, candidates)))]
+    mismatches = np.nan_to_num(_mismatches(seen, candidates))
+    return candidates[np.flatnonzero(mismatches <= 1.25 * mismatches.min())[-1]]
 
 
 def _mismatches(p: Preparation, changes: list[Array], most: int = 4000) -> list[float]:

@@ -1,6 +1,7 @@
 """A pair on its way through the transforms, and the plain ones that every recipe may use."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -82,7 +83,8 @@ def as_given(p: Preparation) -> None:
 
 def scaled(p: Preparation) -> None:
     as_given(p)
-    p.apply(fit_scaling(p.stacked()))
+    # Without a projection each word is seldom seen, and SGD learns it only from a larger value.
+    p.apply(replace(fit_scaling(p.stacked()), bag_norm=30.0))
 
 
 def scale_weights(p: Preparation) -> None:

@@ -13,7 +13,6 @@ from . import structure
 from .arrays import Array, Matrix, owners
 from .batching import Prepared
 
-_BAG_NORM = 10.0  # puts a bag's main components on the scale of a standard score
 _TAIL = 3.0  # standard scores beyond about this grow logarithmically
 
 TRANSFORMS: dict[str, type["Transform"]] = {}  # by the name under which a saved model lists each
@@ -64,6 +63,7 @@ class Scaling(Transform):
     idf: Array
     centre: Array
     spread: Array
+    bag_norm: float = 10.0  # this puts a bag's main components on the scale of a standard score
 
     def features(self, domain: Prepared) -> Matrix:
         return self.scale(domain.x)
@@ -73,7 +73,7 @@ class Scaling(Transform):
         scores = (_TAIL * np.arcsinh(scores / _TAIL)).astype(np.float32, order="C")
         if not self.in_bag.any():
             return scores
-        bag = tf_idf(sp.csr_array(x)[:, self.in_bag], self.idf, _BAG_NORM)
+        bag = tf_idf(sp.csr_array(x)[:, self.in_bag], self.idf, self.bag_norm)
         return sp.hstack([bag, sp.csr_array(scores)], format="csr")
 
 

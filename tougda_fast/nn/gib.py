@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..graph import Graph
 from ..ops import SparseFeatures, checks
 from ..ops.adjacency import GateMode, Norm, check_gates
+from ..ops.rectified import rectified_product
 from .bottleneck import report_bottleneck
 from .connectivity import as_graph
 
@@ -36,6 +37,8 @@ class GIBConv(torch.nn.Module):
         relu, dropout: applied to the result, in the same pass.
         gated: if false, every gate is 1 and `kl` is 0.
     """
+
+    after_dropout = False  # set by an encoder that feeds this layer from ReLU and heavy dropout
 
     def __init__(
         self,
@@ -107,7 +110,7 @@ class GIBConv(torch.nn.Module):
         options: dict[str, Any] = {
             "steps": self.steps,
             "teleport": self.teleport,
-            "residual": None if self.root is None else x @ self.root,
+            "residual": None if self.root is None else self._times(x, self.root),
             "bias": self.bias,
             "relu": self.relu,
             "dropout": self.dropout if self.training else 0.0,
@@ -147,7 +150,10 @@ class GIBConv(torch.nn.Module):
         shape: Any = getattr(x, "shape", ())
         if len(shape) != 2 or shape[1] != self.in_channels:
             raise InputError(f"x must have shape [nodes, {self.in_channels}], not {list(shape)}.")
-        return x @ self.weight, *as_graph(edge_index, shape[0], shape[0], edge_weight)
+        return self._times(x, self.weight), *as_graph(edge_index, shape[0], shape[0], edge_weight)
+
+    def _times(self, x: Any, weight: Tensor) -> Tensor:
+        return rectified_product(x, weight) if self.after_dropout and self.training else x @ weight
 
     def _node_scores(self) -> ops.LinearScores:
         return ops.LinearScores._make((self.score_weight, self.score_bias))

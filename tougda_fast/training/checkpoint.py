@@ -3,7 +3,6 @@
 import hashlib
 import json
 import time
-from collections import defaultdict
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -51,9 +50,9 @@ class Checkpoint:
 
     def __init__(self, path: Path, identity: str, plan: Plan, interval: float) -> None:
         self._path, self._identity, self._interval = path, identity, interval
-        self._modules = plan.modules
         used = (o for phase in plan.phases for update in phase.updates for o in update.optimizers)
-        self._optimizers = list(dict.fromkeys(used))
+        optimizers = torch.nn.ModuleList(dict.fromkeys(used))
+        self._modules = torch.nn.ModuleDict({"plan": plan.modules, "optimizers": optimizers})
         self._device = next(plan.modules.parameters()).device
         self._saved_at = time.monotonic()
 
@@ -61,11 +60,6 @@ class Checkpoint:
         if time.monotonic() - self._saved_at < self._interval:
             return
         tensors = {f"module/{name}": value for name, value in self._modules.state_dict().items()}
-        for k, optimizer in enumerate(self._optimizers):
-            for parameter, state in optimizer.state_dict()["state"].items():
-                tensors |= {
-                    f"optimizer {k}/{parameter}/{name}": value for name, value in state.items()
-                }
         tensors["random/cpu"] = torch.get_rng_state()
         if self._device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state(self._device)
@@ -102,12 +96,6 @@ class Checkpoint:
 
     def _load(self, tensors: dict[str, Tensor]) -> None:
         self._modules.load_state_dict(under("module/", tensors))
-        for k, optimizer in enumerate(self._optimizers):
-            state: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for key, value in under(f"optimizer {k}/", tensors).items():
-                parameter, _, name = key.partition("/")
-                state[int(parameter)][name] = value
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         torch.set_rng_state(tensors["random/cpu"])
         if self._device.type == "cuda":
             torch.cuda.set_rng_state(tensors["random/cuda"], self._device)

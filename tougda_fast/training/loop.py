@@ -11,6 +11,7 @@ from torch import Tensor
 from ..data.batching import Pair, Scheduler
 from ..errors import InputError
 from .network import Network, Output
+from .optimizer import Optimizer
 
 _T = TypeVar("_T")
 View = Literal["source", "target", "both"]
@@ -56,47 +57,28 @@ class Update:
     """One backward pass through the weighted terms, and a step of each optimiser."""
 
     terms: Sequence[Term]
-    optimizers: Sequence[torch.optim.Optimizer]
+    optimizers: Sequence[Optimizer]
     lr_schedule: Callable[[float], float] = constant
     _weights: Tensor = field(init=False)
 
     def __post_init__(self) -> None:
         self.terms = [term for term in self.terms if term.weight]
-        device = self.optimizers[0].param_groups[0]["params"][0].device
-        self._weights = torch.zeros(len(self.terms), device=device)
+        self._weights = self.optimizers[0].lr.new_zeros(len(self.terms))
 
     def advance(self, progress: float) -> None:
         """Set the weights and rates in place, so that a captured step sees them."""
         self._weights.copy_(torch.tensor([t.weight * t.schedule(progress) for t in self.terms]))
         for optimizer in self.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"].fill_(group["full_lr"] * self.lr_schedule(progress))
+            optimizer.lr.fill_(optimizer.full_lr * self.lr_schedule(progress))
 
     def __call__(self, step: Step) -> Tensor:
         losses = torch.stack([term.loss(step) for term in self.terms])
         for optimizer in self.optimizers:
-            optimizer.zero_grad()
-        losses.backward(self._weights)
+            optimizer.clear_gradients()
+        (losses @ self._weights).backward()
         for optimizer in self.optimizers:
             optimizer.step()
         return losses.detach()
-
-
-def optimizer_for(
-    module: torch.nn.Module, kind: str, lr: float, weight_decay: float = 0.0
-) -> torch.optim.Optimizer:
-    """Adam, or SGD with momentum, whose rate `Update` can schedule."""
-    parameters = list(module.parameters())
-    device = parameters[0].device
-    groups = [{"params": parameters, "full_lr": lr}]
-    shared: Any = {
-        "lr": torch.tensor(lr, device=device),
-        "weight_decay": weight_decay,
-        "fused": True,
-    }
-    if kind == "sgd":
-        return torch.optim.SGD(groups, momentum=0.9, **shared)
-    return torch.optim.Adam(groups, **shared)
 
 
 class Phase(NamedTuple):
@@ -164,9 +146,6 @@ def _step_function(
         return run
     from .capture import CapturedStep
 
-    for update in phase.updates:
-        for optimizer in update.optimizers:
-            optimizer.param_groups[0]["capturable"] = True
     (only,) = scheduler.epoch(0)
     captured = CapturedStep(lambda: {"losses": run(only)}, only.source_index.device)
     return lambda pair: captured()["losses"]

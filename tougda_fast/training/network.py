@@ -32,9 +32,6 @@ class Output(NamedTuple):
     structure_kl: Tensor  # summed over layers and domains
     num_source: int
 
-    def by_domain(self, rows: Tensor) -> tuple[Tensor, ...]:
-        return rows.split([self.num_source, len(rows) - self.num_source])
-
 
 def gated_encoder(shape: Shape, s: Settings) -> GIBEncoder:
     return GIBEncoder(
@@ -61,6 +58,9 @@ class Network(torch.nn.Module):
         self.bottleneck = GaussianBottleneck(self.encoded_width, latent) if latent else None
         self.embedding_width = latent or self.encoded_width
         self.head = torch.nn.Linear(self.embedding_width, shape.classes)
+        if self.bottleneck and settings.optimizer == "sgd":  # from a smaller start it stalls
+            torch.nn.init.kaiming_normal_(self.bottleneck.mean.weight)
+            torch.nn.init.xavier_normal_(self.head.weight)
 
     def encode(self, batch: Batch) -> Tensor:
         x = batch.x

@@ -14,6 +14,8 @@ _AUTO: Changes = {
     "features": "adapted",
     "edge_features": True,
     "optimizer": "adam",
+    "latent": 16,
+    "dropout": 0.5,
     "anneal": True,
     "calibrate": True,
     "prior": 0.8,
@@ -23,7 +25,7 @@ _AUTO: Changes = {
     "self_training": 1.0,
     "label_momentum": 0.8,
     "label_temperature": 0.1,
-    "label_balance": 0.5,
+    "label_balance": 1.0,
 }
 RECIPES: dict[str, Changes] = {"auto": _AUTO, "paper": {}}
 
@@ -37,18 +39,27 @@ class _Profile(NamedTuple):
 
 
 _NARROW: Changes = {"width": 32, "layers": 1, "input_layer": True}
-_NETWORK = _NARROW | {
-    "out_width": 16,
-    "dropout": 0.0,
-    "noise": 0.8,
-    "label_smoothing": 0.3,
-    "weight_decay": 0.003,
-}
+# Heavy noise and soft labels keep the network close to a ridge classifier, which transfers well.
+_NETWORK = _NARROW | {"out_width": 16, "dropout": 0.0, "label_smoothing": 0.3}
 _SMOOTHED = _Profile(
-    100, 0.01, _NETWORK | {"steps": 2, "teleport": 0.1, "balance": 0.75, "label_balance": 0.4}
+    100,
+    0.01,
+    _NETWORK
+    | {
+        "steps": 2,
+        "teleport": 0.1,
+        "noise": 1.2,
+        "weight_decay": 0.01,
+        "balance": 0.75,
+        "label_balance": 0.4,
+    },
 )
-_LOCAL = _Profile(100, 0.01, _NETWORK | {"root_weight": True, "norm": "mean", "label_balance": 1.0})
-_SUBTREES = _Profile(90, 0.003, _NARROW | {"width": 64, "dropout": 0.8, "root_weight": True})
+_LOCAL = _Profile(
+    100, 0.01, _NETWORK | {"root_weight": True, "norm": "mean", "noise": 0.8, "weight_decay": 0.003}
+)
+_SUBTREES = _Profile(
+    110, 0.003, _NARROW | {"width": 64, "dropout": 0.8, "root_weight": True, "weight_decay": 0.004}
+)
 _VALUES = _Profile(
     1000,
     0.005,
@@ -61,7 +72,6 @@ _VALUES = _Profile(
         "readout": "mean+max",
         "dropout": 0.0,
         "noise": 0.2,
-        "label_balance": 1.0,
         "weight_decay": 1e-4,
     },
 )

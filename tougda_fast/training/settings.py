@@ -39,8 +39,8 @@ class Settings:
     pair_width: int = setting(0, "Width of the gates' score for likeness of two nodes.", 0, 256)
     edge_features: bool = setting(False, "Let edge attributes reach the gates.")
     readout: str = setting("mean", "Reductions over a graph's nodes, such as mean+max.")
-    latent: int = setting(16, "Width of the Gaussian embedding; 0 for none.", 0, 8192)
-    dropout: float = setting(0.5, "Dropout between layers.", 0, 0.99)
+    latent: int = setting(8, "Least width of the Gaussian embedding; 0 for none.", 0, 8192)
+    dropout: float = setting(0.7, "Dropout between layers.", 0, 0.99)
     noise: float = setting(0.0, "Spread of the noise added to dense features in training.")
 
     epochs: int = setting(200, "Epochs of adaptation.", 1)

@@ -1,0 +1,73 @@
+"""Stage 2 for one network: the terms that Eq. 8 and 11 add to a cross-entropy."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..objectives import Alignment
+from .loop import Step, Term, ramp
+from .network import Network
+from .optimizer import Optimizer
+from .task import Task
+
+CRITIC_LR = 0.005
+
+
+class Embedded(NamedTuple):
+    """A step's samples, as one network sees them."""
+
+    source: Tensor
+    target: Tensor
+    structure_kl: Tensor
+
+
+def embed_both(network: Network, step: Step) -> Embedded:
+    out = step.output(network, "both")
+    source, target = out.embedding.tensor_split([out.num_source])
+    return Embedded(source, target, out.structure_kl)
+
+
+class Adaptation(torch.nn.Module):
+    """Holds the network's critic."""
+
+    def __init__(self, task: Task, network: Network, embed: Callable[[Step], Embedded]) -> None:
+        super().__init__()
+        self.settings, self._embed = task.settings, embed
+        # Methods, not modules: the network is saved and trained elsewhere.
+        self._classify = network.head.forward
+        self._feature_kl = network.bottleneck.kl if network.bottleneck else None
+        self.alignment = Alignment(network.embedding_width).to(task.labels.device)
+
+    def optimizer(self) -> Optimizer:
+        return Optimizer(self, "adam", CRITIC_LR)
+
+    def terms(self, prefix: str = "") -> list[Term]:
+        s = self.settings
+        return [
+            Term(f"{prefix}structure", self._structure, s.beta * s.gates, ramp),
+            Term(f"{prefix}features", self._features, s.feature_beta * bool(s.latent), ramp),
+            Term(f"{prefix}critic", self._critic, s.critic_weight, ramp),
+        ]
+
+    def _embedded(self, step: Step) -> Embedded:
+        return step.once(self, lambda: self._embed(step))
+
+    def _structure(self, step: Step) -> Tensor:
+        return self._embedded(step).structure_kl
+
+    def _features(self, step: Step) -> Tensor:
+        assert self._feature_kl is not None
+        source, target, _ = self._embedded(step)
+        return self._feature_kl(source) + self._feature_kl(target)
+
+    def _critic(self, step: Step) -> Tensor:
+        source, target, _ = self._embedded(step)
+        if not self.settings.match_shares:
+            return self.alignment(source, target)
+        # Aligning domains whose class shares differ would push samples into the wrong classes.
+        with torch.no_grad():
+            p_source, p_target = (self._classify(z).T.softmax(0) for z in (source, target))
+            weight = (p_target.mean(1) / p_source.mean(1).clamp(min=1e-6)) @ p_source
+        return self.alignment(source, target, weight.nan_to_num(1.0) + 1e-9)

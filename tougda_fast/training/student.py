@@ -1,0 +1,114 @@
+"""Stage 3: the student, its labels (Eq. 9 to 11), and its feedback (Eq. 12 and 13)."""
+
+import itertools
+
+import torch
+from torch import Tensor
+
+from ..objectives import MetaFeedback, PseudoLabels, semantic_clusters, weighted_cross_entropy
+from .adaptation import Embedded
+from .loop import Step
+from .network import Network
+from .task import Task
+
+
+class Student(torch.nn.Module):
+    """The student trains on the target. It meets the source only in evaluation mode, in the pass
+    that measures its feedback and gives its critic something to align the target to."""
+
+    clusters: Tensor
+    source_loss: Tensor  # these two are from the latest such pass
+    source_embedding: Tensor
+
+    def __init__(self, task: Task, teacher: Network) -> None:
+        super().__init__()
+        s, self.task, self.network = task.settings, task, task.new_network()
+        self._teacher = (teacher,)  # in a tuple, so that it is not saved a second time
+        self.feedback = MetaFeedback()
+        self.pseudo_labels = PseudoLabels(
+            task.num_target,
+            task.shape.classes,
+            s.label_momentum,
+            s.label_temperature,
+            s.label_balance,
+        )
+        self.register_buffer("clusters", torch.zeros(task.num_target, dtype=torch.long))
+        self.register_buffer("source_loss", torch.zeros(()))
+        self.register_buffer(
+            "source_embedding", torch.zeros(len(task.labels), self.network.embedding_width)
+        )
+        self.to(task.labels.device)
+
+    def copy_teacher(self) -> None:
+        """Called once the teacher is pre-trained, and before it has seen a label."""
+        self.network.load_state_dict(self._teacher[0].state_dict())
+
+    def cluster(self) -> None:
+        batches = self.task.scheduler.target_batches
+        probabilities = self._teacher[0].infer(batches()).softmax(1)
+        self.clusters.copy_(
+            semantic_clusters(self.network.infer(batches(), "encoded"), probabilities)
+        )
+
+    def cluster_loss(self, step: Step) -> Tensor:
+        logits = step.output(self.network, "target").logits
+        return torch.nn.functional.cross_entropy(logits, self.clusters[step.pair.target_index])
+
+    def begin(self) -> None:
+        self._meet_source(Step(next(self.task.scheduler.epoch(0))))
+
+    def pseudo_label_loss(self, step: Step) -> Tensor:
+        # In full batch, the pass after the last step's update is the one before this step's.
+        if not (self.task.scheduler.repeats and self.task.settings.feedback_weight):
+            self._meet_source(step)
+        return weighted_cross_entropy(
+            step.output(self.network, "target").logits, *self._labels(step)
+        )
+
+    def embed(self, step: Step) -> Embedded:
+        out = step.output(self.network, "target")
+        source = self.source_embedding[: len(step.pair.source_index)]
+        return Embedded(source, out.embedding, out.structure_kl)
+
+    def teacher_loss(self, step: Step) -> Tensor:
+        """The teacher's cross-entropy to the labels that it gave."""
+        smoothing = self.task.settings.label_smoothing
+        return step.once(
+            "teacher loss",
+            lambda: weighted_cross_entropy(
+                self._teacher_logits(step), *self._labels(step), smoothing
+            ),
+        )
+
+    def feedback_loss(self, step: Step) -> Tensor:
+        before = self.source_loss.clone()
+        self._meet_source(step)
+        return self.feedback(before, self.source_loss) * self.teacher_loss(step)
+
+    @torch.no_grad()
+    def calibrate(self) -> None:
+        """Hard labels leave the student too sure. Shrink its logits, which changes no prediction,
+        until its mean confidence on the source equals its accuracy there."""
+        pairs = list(itertools.islice(self.task.scheduler.epoch(0), 50))
+        labels = self.task.labels[torch.cat([pair.source_index for pair in pairs])]
+        logits = self.network.infer(pair.source for pair in pairs)[labels >= 0]
+        accuracy = ((logits.argmax(1) == labels[labels >= 0]).sum() + 1) / (len(logits) + 2)
+        gains = torch.logspace(-2, 0, 60).tolist()
+        gain = min(gains, key=lambda g: abs((g * logits.T).softmax(0).amax(0).mean() - accuracy))
+        for parameter in self.network.head.parameters():
+            parameter.mul_(gain)
+
+    def _meet_source(self, step: Step) -> None:
+        embedding = self.network.infer([step.pair.source], "embedding")
+        with torch.no_grad():
+            self.source_embedding[: len(embedding)] = embedding
+            self.source_loss.copy_(self.task.source_loss(self.network.head(embedding), step.pair))
+
+    def _teacher_logits(self, step: Step) -> Tensor:
+        out = step.output(self._teacher[0], "both")
+        return out.logits[out.num_source :]
+
+    def _labels(self, step: Step) -> tuple[Tensor, Tensor]:
+        return step.once(
+            self, lambda: self.pseudo_labels(self._teacher_logits(step), step.pair.target_index)
+        )
