@@ -40,14 +40,9 @@ def pair():
     return source, target
 
 
-def test_the_yardstick(race, pair):
-    race(
-        tuple(FITS.values()),
-        "DBLPv8 to ACMv9",
-        "PyG yardstick",
-        lambda: yardstick(pair[0]),
-        rounds=1,
-    )
+@pytest.mark.parametrize("recipe", FITS)
+def test_the_yardstick(race, pair, recipe):
+    race(FITS[recipe], "DBLPv8 to ACMv9", "PyG yardstick", lambda: yardstick(pair[0]), rounds=1)
 
 
 @pytest.mark.parametrize("recipe", FITS)
@@ -64,7 +59,10 @@ def test_our_fit(race, pair, recipe):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("recipe", FITS)
 def test_the_command_from_a_cold_start(pair, recipe, capsys):
-    program = "import sys; from tougda_fast.cli import main; main(sys.argv[1:]); print(open('/proc/self/status').read())"
+    program = (
+        "import sys; from tougda_fast.cli import main; main(sys.argv[1:]);"
+        "print(open('/proc/self/status').read())"
+    )
     command = [sys.executable, "-c", program, "train", "--dataset", "ACMv9", "--recipe", recipe]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     seconds, peak = (

@@ -1,4 +1,4 @@
-"""Dense float64 statements of the operators, differentiated by autograd. No kernel code is shared."""
+"""Dense float64 statements of the operators, differentiated by autograd and sharing no code."""
 
 import torch
 

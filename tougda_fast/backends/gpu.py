@@ -38,8 +38,8 @@ def scratch(like: Tensor, *shape: int) -> Tensor:
 class GpuBackend:
     """Runs GPU kernels on their tensors' device, and leaves the rest to the reference.
 
-    The rest is float64, dense products, and sorting and cutting graphs, where torch's own kernels do
-    well and neither leave the device nor wait for it.
+    The rest is float64, dense products, and sorting and cutting graphs, where torch's own kernels
+    do well and neither leave the device nor wait for it.
     """
 
     sort_edges = staticmethod(reference.sort_edges)

@@ -150,6 +150,21 @@ class Neighbours(Transform):
 
 
 @dataclass(frozen=True, eq=False)
+class EdgeMeans(Transform):
+    """Adds the mean attributes of a node's edges. A gate alone can only keep an edge or drop it."""
+
+    def features(self, domain: Prepared) -> Matrix:
+        assert domain.edge_attr is not None
+        receivers, count = domain.edge_index[1].numpy(), domain.x.shape[0]
+        share = 1 / structure.degrees(domain.edge_index, count)[receivers].astype(np.float32)
+        edges = np.arange(len(receivers))
+        means = sp.csr_array((share, (receivers, edges)), (count, len(edges))) @ domain.edge_attr
+        if sp.issparse(domain.x):
+            return sp.hstack([domain.x, sp.csr_array(means)], format="csr")
+        return np.hstack([domain.x, means])
+
+
+@dataclass(frozen=True, eq=False)
 class OneHotDegree(Transform):
     """The customary features of a graph that has none. The last column takes all larger degrees."""
 
@@ -184,13 +199,13 @@ class Subtrees(Transform):
     """Names each node's surroundings, weighted so that a graph's nodes average to its TF-IDF."""
 
     depth: int
-    by_edges: bool  # whether edge attributes take part in the names
     vocabulary: Array  # sorted hashes, as int64
     idf: Array
 
     def colours(self, domain: Prepared) -> Array:
         """int64 `[nodes, depth + 1]`."""
-        edges = domain.edge_attr if self.by_edges else np.zeros((domain.edge_index.shape[1], 0))
+        none = np.zeros((domain.edge_index.shape[1], 0))
+        edges = none if domain.edge_attr is None else domain.edge_attr
         rounds = structure.subtree_colours(domain.x, edges, domain.edge_index, self.depth)
         return np.stack(list(rounds), axis=1).view(np.int64)
 

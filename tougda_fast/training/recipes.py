@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from ..data import preparation
 from ..data.network_features import prepare_networks
 from ..data.preparation import Preparation
-from ..data.set_features import has_few_kinds, name_subtrees
+from ..data.set_features import is_discrete, name_subtrees
+from ..data.transforms import EdgeMeans
 from .settings import Settings
 
 Changes = dict[str, Any]  # settings that differ from the defaults of `Settings`
@@ -17,7 +18,7 @@ _AUTO: Changes = {
     "latent": 16,
     "dropout": 0.5,
     "anneal": True,
-    "calibrate": True,
+    "confidence": 1.0,
     "prior": 0.8,
     "critic_weight": 0.005,
     "match_shares": True,
@@ -103,10 +104,12 @@ def _prepare_features(pair: Preparation, settings: Settings) -> _Profile:
     if settings.features == "scaled":
         preparation.scaled(pair)
         profile = _VALUES if whole_graphs else _PLAIN
-    elif whole_graphs and has_few_kinds(pair.stacked()):
+    elif whole_graphs and is_discrete(pair):
         name_subtrees(pair, settings.subtree_depth)
         profile = _SUBTREES
     elif whole_graphs:
+        if pair.source.edge_attr is not None:
+            pair.apply(EdgeMeans())
         preparation.scaled(pair)
         profile = _VALUES
     else:
@@ -116,6 +119,10 @@ def _prepare_features(pair: Preparation, settings: Settings) -> _Profile:
         # classes mostly overlap, those gaps are not between classes.
         chance = 1 / (int(pair.labels.max()) + 1)
         weight = min(1.0, max(0.0, 3 * (accuracy - chance) / (1 - chance) - 1))
-        profile = profile._replace(settings=profile.settings | {"self_training": round(weight, 2)})
+        measured = {
+            "self_training": round(weight, 2),
+            "confidence": round(max(accuracy, chance), 2),
+        }
+        profile = profile._replace(settings=profile.settings | measured)
     preparation.scale_edge_attributes(pair)
     return profile

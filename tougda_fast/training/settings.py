@@ -84,8 +84,11 @@ class Settings:
     )
     label_temperature: float = setting(1.0, "Temperature of the pseudo-labels' draw.", 0.01)
     label_balance: float = setting(0.0, "As balance, for pseudo-labels.", 0, 1)
-    calibrate: bool = setting(
-        False, "Scale the student's confidence to its accuracy on the source."
+    confidence: float = setting(
+        0.0,
+        "Lower the student's confidence to its source accuracy, or this if less; 0 for never.",
+        0,
+        1,
     )
 
     def __post_init__(self) -> None:

@@ -63,7 +63,7 @@ def three_stages(task: Task) -> Plan:
             "meta pseudo-labels", max(1, s.epochs - alone), together, student.network, student.begin
         ),
     ]
-    return Plan(phases, modules, student.calibrate) if s.calibrate else Plan(phases, modules)
+    return Plan(phases, modules, student.calibrate) if s.confidence else Plan(phases, modules)
 
 
 def _annealing(progress: float) -> float:
