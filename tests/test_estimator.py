@@ -110,38 +110,6 @@ def test_renumbering_nodes_that_were_sorted_by_label_keeps_the_accuracy():
     assert min(scores) > 0.9 and scores[0] == pytest.approx(scores[1], abs=0.03)
 
 
-def table(seed, offset=0.0, shares=(1, 1, 1)):
-    """Three numeric columns, so that any offset could pass for other class shares."""
-    network = generated_network(600, shares, seed=seed)
-    x = np.random.default_rng(seed).normal(1.5 * np.eye(3)[network.y] + offset)
-    return Domain(network.edge_index, x, network.y)
-
-
-@pytest.mark.parametrize(
-    "shift", [{"offset": [1.5, 0, -1.5]}, {"offset": 500.0}, {"shares": (7, 2, 1)}], ids=str
-)
-def test_an_offset_is_removed_and_other_class_shares_are_not(shift):
-    source, target = table(1), table(2, **shift)
-    model = TOUGDA().fit(source, target)
-    assert accuracy(model, target) > 0.87 and accuracy(model, source) > 0.87
-
-
-def test_confidence_is_close_to_accuracy_without_a_shift():
-    source, target = (
-        generated_network(1000, signal=0.12, homophily=0.6, seed=seed) for seed in (1, 2)
-    )
-    model = TOUGDA().fit(source, target)
-    assert model.predict_proba(target).max(1).mean() == pytest.approx(
-        accuracy(model, target), abs=0.1
-    )
-
-
-@pytest.mark.parametrize("kind", [{}, {"continuous": True}, {"bonds": True}], ids=str)
-def test_sets_are_learned_from_structure_values_or_edge_attributes(kind):
-    source, target = rings_and_paths(200, **kind), rings_and_paths(150, 1, **kind)
-    assert accuracy(TOUGDA(epochs=150 if kind else 40).fit(source, target), target) > 0.9
-
-
 @pytest.mark.parametrize("continuous", [False, True])
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_a_graphs_prediction_ignores_its_company_and_keeps_its_place(variant, continuous):

@@ -2,8 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ from .ops.checks import check_choice
 from .ops.segments import layout
 from .training import recipes
 from .training.checkpoint import Checkpoint, run_identity
+from .training.isolation import own_generators, plain_torch
 from .training.loop import Epoch, Plan, train
 from .training.model import Model, load_model, new_network, save_model
 from .training.network import Network, Shape
@@ -89,6 +89,7 @@ class TOUGDA:
         self.encoder, self.cuda_graph = encoder, cuda_graph
         self._model: Model | None = None
 
+    @plain_torch()
     def fit(
         self,
         source: Any,
@@ -108,7 +109,7 @@ class TOUGDA:
         source = as_domain(source)
         with use_backend(self.backend):
             self.backend_ = backend_name(self.device)
-        with self._own_generators():
+        with own_generators(self.seed, self.device):
             classes, labels = _class_numbers(source)
             pipeline, pair, settings = self._prepare(source, target, labels)
             with use_backend(self.backend), keeping_freed_memory():
@@ -141,10 +142,10 @@ class TOUGDA:
         changes |= self.changes
         edge_features = Settings(**recipes.RECIPES[recipe] | changes).edge_features
         coding = Pipeline.coding(source, target, edge_features)
-        pair = Preparation(coding(source), coding(target), labels)
-        digest = pair.source.digest()
+        coded = coding(source), coding(target)
+        pair = Preparation(*coded, labels)
         settings = recipes.prepare(pair, recipe, changes)
-        return replace(coding, chain=pair.chain, source_digest=digest), pair, settings
+        return coding.then(pair.chain, *coded), pair, settings
 
     def _train(
         self,
@@ -163,7 +164,7 @@ class TOUGDA:
                     saver.save_if_due(self.history_)
                 if observer:
                     self._model = replace(model, network=epoch.phase.network)
-                    with self._own_generators():
+                    with own_generators(self.seed, self.device):
                         observer(epoch)
         finally:
             self._model = before  # an interrupted fit leaves no half-trained model behind
@@ -197,6 +198,7 @@ class TOUGDA:
         """`[samples, width]`: what the classifier's last, linear layer sees."""
         return self._infer(data, "embedding").numpy()
 
+    @plain_torch()
     def keep_probability(self, data: Any) -> Array:
         """`[layers, edges]`: the chance that each gate keeps each edge of `data`, in its order."""
         encoder = self.model_.network.encoder
@@ -229,6 +231,7 @@ class TOUGDA:
         save_model(self.model_, Path(folder))
 
     @classmethod
+    @plain_torch()
     def load(
         cls,
         folder: str | os.PathLike[str],
@@ -265,19 +268,11 @@ class TOUGDA:
             data = [data]
         return Pack([self._readable(pipeline(as_domain(data, self.model_.reading)))], self.device)
 
+    @plain_torch()
     def _infer(self, data: Any, field: str) -> Tensor:
         pack = self._pack(data)
         with use_backend(self.backend):
             return self.network_.infer(pack.in_order(_limits(self.settings_)), field).cpu()
-
-    @contextmanager
-    def _own_generators(self) -> Iterator[None]:
-        gpus = [self.device] if self.device.type == "cuda" else []
-        with torch.random.fork_rng(devices=gpus), torch.enable_grad():
-            torch.default_generator.manual_seed(self.seed)
-            for gpu in gpus:
-                torch.cuda.default_generators[gpu.index].manual_seed(self.seed)
-            yield
 
 
 def _limits(settings: Settings) -> Limits:

@@ -42,8 +42,8 @@ class Preparation:
         )
 
     def featureless(self) -> bool:
-        low, high = column_range(self.stacked())
-        return bool((low == high).all())
+        """Whether no column tells one node of a domain from another."""
+        return all(np.array_equal(*column_range(d.x)) for d in (self.source, self.target))
 
 
 def column_range(x: Matrix) -> tuple[Array, Array]:
@@ -64,12 +64,19 @@ def fit_scaling(x: Matrix, min_bag: float = MIN_BAG) -> transforms.Scaling:
     in_bag = binary | ((low >= 0) & (used < 0.1 * x.shape[0]))
     in_bag &= in_bag.sum() >= min_bag
     rest = dense(x[:, ~in_bag]).astype(np.float64)
-    # Outliers must not shrink everything else, nor may a rare flag become one.
-    rest = rest.clip(*np.quantile(rest[:: 1 + len(rest) // 20_000], [0.002, 0.998], axis=0))
+    # Outliers, such as a code for "missing", must not shrink everything else. Nor may a rare flag
+    # become one.
+    lowest, lower, median, upper, highest = np.quantile(
+        rest[:: 1 + len(rest) // 20_000], [0.002, 0.25, 0.5, 0.75, 0.998], axis=0
+    )
+    rest = rest.clip(lowest, highest)
     spread = np.where(binary[~in_bag], 0.5, rest.std(axis=0))
     spread = np.where(spread > 0, spread, np.where(high > low, high - low, 1)[~in_bag])
+    middle = 1.5 * (upper - lower)  # two standard deviations of a normal distribution
+    swollen = (middle > 0) & (middle < spread)
+    centre, spread = np.where(swollen, median, rest.mean(axis=0)), np.where(swollen, middle, spread)
     idf = inverse_frequency(used[in_bag], x.shape[0])
-    return transforms.Scaling(in_bag, idf, rest.mean(axis=0), spread)
+    return transforms.Scaling(in_bag, idf, centre, spread)
 
 
 def as_given(p: Preparation) -> None:

@@ -1,20 +1,28 @@
-"""The `auto` features of a pair of sets whose nodes are of a few kinds, such as molecules."""
+"""The `auto` features of a pair of sets: subtree names for molecules and the like, else values."""
 
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
+import torch
 
 from . import structure
-from .arrays import Array, owners
-from .preparation import Preparation, inverse_frequency
-from .transforms import Subtrees
+from .arrays import Array, Matrix, owners
+from .batching import Prepared
+from .centring import centrings, share_change
+from .preparation import Preparation, inverse_frequency, scaled
+from .probes import ridge_score, some_labelled
+from .transforms import EdgeMeans, Subtrees, tf_idf
 
 MAX_VOCABULARY = 1 << 15
 _COMMON = 8  # graphs
+_NOTABLE_OFFSET = 0.25  # standard deviations
 
 
 def is_discrete(p: Preparation) -> bool:
     """Whether nearly every node, and every edge, is of a kind that many graphs hold."""
+    if _weights_vary(p):
+        return False
     nodes, edges = _graph_of_each(p)
     attributes = [d.edge_attr for d in (p.source, p.target) if d.edge_attr is not None]
     tables = [(p.stacked(), nodes), *([(np.concatenate(attributes), edges)] if attributes else [])]
@@ -25,15 +33,64 @@ def is_discrete(p: Preparation) -> bool:
     return True
 
 
-def name_subtrees(p: Preparation, depth: int) -> None:
-    namer = Subtrees(depth, np.zeros(0), np.zeros(0))
+def scale_values(p: Preparation) -> None:
+    """Standard scores. The sets share their statistics unless there is a real offset."""
+    if p.source.edge_attr is not None or _weights_vary(p):
+        p.apply(EdgeMeans())
+    scaled(p)
+    if not sp.issparse(p.source.x):
+        first, second = (d._replace(x=_graph_means(d)) for d in (p.source, p.target))
+        graphs = Preparation(first, second, p.labels)
+        source, target = centrings(graphs, share_change(graphs))
+        if np.abs(source.offset - target.offset).max() > _NOTABLE_OFFSET:
+            p.apply(source, target)
+
+
+def name_subtrees(p: Preparation, deepest: int) -> float:
+    """To that depth, or less if that clearly suits the source. Returns its held-out accuracy."""
+    namer = Subtrees(deepest, np.zeros(0), np.zeros(0))
     colours = np.concatenate([namer.colours(domain) for domain in (p.source, p.target)])
-    names, _, graphs = _kinds(colours.ravel(), _graph_of_each(p)[0].repeat(depth + 1))
+    graph, chosen = _graph_of_each(p)[0], some_labelled(p.labels, 800)
+    levels = [_kinds(level, graph) for level in colours.T]
+    names, graphs = (np.concatenate([level[k] for level in levels]) for k in (0, 2))
+    ends = np.cumsum([len(level[0]) for level in levels])
+    idf = inverse_frequency(graphs, graph[-1] + 1)
+
+    columns = np.stack([level[1] for level in levels], axis=1) + np.append(0, ends[:-1])
+    cells = graph.repeat(len(levels)), columns.ravel()
+    counts = sp.csr_array((np.ones(colours.size, np.float32), cells))[chosen.numpy()]
+    scores = [
+        _kernel_score(tf_idf(counts[:, :end], idf * (graphs > 1), 1.0), p.labels[chosen])
+        for end in ends
+    ]
+    error = np.sqrt(max(scores) * (1 - max(scores)) / len(chosen))
+    depth = max(d for d, score in enumerate(scores) if score >= max(scores) - error)
+
     # A name that one graph alone holds can teach nothing about another.
-    size = np.clip((graphs > 1).sum(), 1, MAX_VOCABULARY)
-    kept = np.sort(np.argsort(-graphs, kind="stable")[:size])
-    idf = inverse_frequency(graphs[kept], p.source.num_samples + p.target.num_samples)
-    p.apply(replace(namer, vocabulary=names[kept], idf=idf))
+    held = graphs[: ends[depth]]
+    kept = np.argsort(-held, kind="stable")[: np.clip((held > 1).sum(), 1, MAX_VOCABULARY)]
+    kept = kept[np.argsort(names[kept])]
+    p.apply(replace(namer, depth=depth, vocabulary=names[kept], idf=idf[kept]))
+    return scores[depth]
+
+
+def _kernel_score(rows: Matrix, labels: torch.Tensor) -> float:
+    """The rows are far wider than they are many, so narrow ones with their products stand in."""
+    products = torch.from_numpy((rows @ rows.T).toarray()).double()
+    return ridge_score(
+        torch.linalg.cholesky(products + 1e-3 * torch.eye(len(products))).numpy(), labels
+    )
+
+
+def _weights_vary(p: Preparation) -> bool:
+    weights = [d.edge_weight for d in (p.source, p.target)]
+    return any(w is not None and len(w) and bool(w.min() < w.max()) for w in weights)
+
+
+def _graph_means(domain: Prepared) -> Array:
+    assert domain.ptr is not None
+    ptr = domain.ptr.numpy()
+    return (np.add.reduceat(domain.x, ptr[:-1]) / np.diff(ptr)[:, None]).astype(np.float32)
 
 
 def _graph_of_each(p: Preparation) -> tuple[Array, Array]:

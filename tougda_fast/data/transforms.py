@@ -151,14 +151,17 @@ class Neighbours(Transform):
 
 @dataclass(frozen=True, eq=False)
 class EdgeMeans(Transform):
-    """Adds the mean attributes of a node's edges. A gate alone can only keep an edge or drop it."""
+    """Adds the mean weight and attributes of a node's edges, which a gate can only keep or drop."""
 
     def features(self, domain: Prepared) -> Matrix:
-        assert domain.edge_attr is not None
         receivers, count = domain.edge_index[1].numpy(), domain.x.shape[0]
+        weight = torch.ones(len(receivers)) if domain.edge_weight is None else domain.edge_weight
+        values = np.column_stack(
+            [weight, *([] if domain.edge_attr is None else [domain.edge_attr])]
+        )
         share = 1 / structure.degrees(domain.edge_index, count)[receivers].astype(np.float32)
         edges = np.arange(len(receivers))
-        means = sp.csr_array((share, (receivers, edges)), (count, len(edges))) @ domain.edge_attr
+        means = sp.csr_array((share, (receivers, edges)), (count, len(edges))) @ values
         if sp.issparse(domain.x):
             return sp.hstack([domain.x, sp.csr_array(means)], format="csr")
         return np.hstack([domain.x, means])
@@ -183,6 +186,7 @@ class CentralityRanks(Transform):
     """Where a node's centralities rank in its domain, which holds across networks of any size."""
 
     quantiles: Array  # [centralities, knots]
+    alone: bool  # in place of the features, not beside them
 
     def features(self, domain: Prepared) -> Matrix:
         values = structure.centralities(domain.edge_index, domain.x.shape[0])
@@ -191,7 +195,8 @@ class CentralityRanks(Transform):
             for knots, column in zip(self.quantiles, values.T, strict=True)
         ]
         uniform = np.stack(ranks, axis=1) / self.quantiles.shape[1] - 1
-        return (3**0.5 * uniform).astype(np.float32)
+        scores = (3**0.5 * uniform).astype(np.float32)
+        return scores if self.alone else np.hstack([domain.x, scores])
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,8 +52,8 @@ class GIBEncoder(torch.nn.Module):
             ]
             + [GIBConv(widths[-1], self.out_channels, relu=True, **conv)]
         )
-        for conv in self.convs[0 if input_layer else 1 :]:
-            conv.after_dropout = dropout >= 0.5
+        for layer in self.convs[0 if input_layer else 1 :]:
+            layer.after_dropout = dropout >= 0.5
         self.reset_parameters()
 
     def reset_parameters(self) -> None:

@@ -94,7 +94,7 @@ def save_model(model: Model, folder: Path) -> None:
         tensors |= {f"transform {k}.{name}": torch.tensor(value) for name, value in arrays.items()}
         numbers = {name: value for name, value in vars(transform).items() if name not in arrays}
         described.append({"kind": type(transform).__name__, "numbers": numbers})
-    content = serialised(tensors)
+    content = serialised(tensors | {"landmarks": torch.from_numpy(pipeline.landmarks)})
     weights = _weights_file(folder, content)
     description = {
         "format_version": FORMAT_VERSION,
@@ -110,7 +110,6 @@ def save_model(model: Model, folder: Path) -> None:
         "edge_coding": pipeline.edges and pipeline.edges.to_json(),
         "transforms": described,
         "chain": [list(map(transforms.index, step)) for step in pipeline.chain],
-        "source_digest": pipeline.source_digest,
     }
     write_atomically(weights, content)
     write_atomically(index, json.dumps(description, indent=1).encode())
@@ -169,7 +168,7 @@ def _rebuild(
     edges = description["edge_coding"] and FeatureCoder.from_json(description["edge_coding"])
     nodes = FeatureCoder.from_json(description["node_coding"])
     chain = tuple((transforms[s], transforms[t]) for s, t in description["chain"])
-    pipeline = Pipeline(nodes, edges, shape.whole_graphs, chain, description["source_digest"])
+    pipeline = Pipeline(nodes, edges, shape.whole_graphs, chain, tensors["landmarks"].numpy())
     classes = np.array(description["classes"])
     if classes.shape != (shape.classes,):
         raise ValueError("its classes do not match its weights")

@@ -1,13 +1,15 @@
 """From a user's domain to what a network reads: fitted once, then frozen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 
 from ..data import Domain, FeatureCoder
+from ..data.arrays import Array
 from ..data.batching import Prepared
 from ..data.preparation import Chain
+from ..data.structure import degrees
 from ..data.transforms import dense
 from ..errors import InputError
 
@@ -16,14 +18,15 @@ from ..errors import InputError
 class Pipeline:
     """The coding of node and edge columns, then the transforms with a domain's statistics.
 
-    The very network that was the source gets the source's. Any other data gets the target's.
+    Data whose means are nearer the source's gets the source's. Any other gets the target's.
     """
 
     nodes: FeatureCoder
     edges: FeatureCoder | None
     whole_graphs: bool
     chain: Chain = ()
-    source_digest: str = ""  # of the source once coded
+    # Of the coded source and target: their `_summary`, and the spread of its columns.
+    landmarks: Array = field(default_factory=lambda: np.zeros((3, 0)))
 
     @classmethod
     def coding(cls, source: Domain, target: Domain, edge_features: bool) -> "Pipeline":
@@ -34,7 +37,14 @@ class Pipeline:
                 f"{network.name} is one network but {graphs.name} is a set of graphs. "
                 "Source and target must be of one kind."
             )
-        edges = FeatureCoder.fit([source.edge_attr, target.edge_attr]) if edge_features else None
+        try:
+            edges = (
+                FeatureCoder.fit([source.edge_attr, target.edge_attr]) if edge_features else None
+            )
+        except InputError as error:
+            raise InputError(
+                f"In the edge attributes, {error} Set edge_features to False to go without them."
+            ) from None
         nodes = FeatureCoder.fit([source.x, target.x])
         return cls(nodes, edges if edges and edges.width else None, source.ptr is not None)
 
@@ -49,8 +59,34 @@ class Pipeline:
         if isinstance(x, np.ndarray):
             x = np.require(x, requirements=["C", "W"])
         prepared = Prepared(x, domain.edge_index, domain.edge_weight, attributes, ptr)
-        differ = any(for_source is not for_target for for_source, for_target in self.chain)
-        is_source = differ and prepared.digest() == self.source_digest
+        is_source = self._is_like_the_source(prepared)
         for for_source, for_target in self.chain:
             prepared = (for_source if is_source else for_target)(prepared)
         return prepared
+
+    def then(self, chain: Chain, source: Prepared, target: Prepared) -> "Pipeline":
+        """With the transforms that were fitted to these two, as they were once coded."""
+        if all(for_source is for_target for for_source, for_target in chain):
+            return replace(self, chain=chain)
+        (first, squares), (second, more_squares) = _summary(source), _summary(target)
+        variance = (squares + more_squares) / 2 - np.square((first + second) / 2)
+        spread = np.sqrt(np.where(variance > 0, variance, 1))
+        return replace(self, chain=chain, landmarks=np.stack([first, second, spread]))
+
+    def _is_like_the_source(self, prepared: Prepared) -> bool:
+        if not self.landmarks.size:
+            return False
+        distances = np.linalg.norm(
+            (self.landmarks[:2] - _summary(prepared)[0]) / self.landmarks[2], axis=1
+        )
+        # A set must be the source itself, or a graph's answer would depend on its company.
+        return bool(distances[0] < (1e-4 if self.whole_graphs else 1) * distances[1])
+
+
+def _summary(domain: Prepared) -> tuple[Array, Array]:
+    """The mean and the mean square of each column, and of the log of the degree."""
+    x = domain.x.astype(np.float64)
+    degree = np.log1p(degrees(domain.edge_index, x.shape[0]))
+    return np.append(x.mean(axis=0), degree.mean()), np.append(
+        (x * x).mean(axis=0), (degree * degree).mean()
+    )

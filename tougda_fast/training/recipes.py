@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 from ..data import preparation
 from ..data.network_features import prepare_networks
 from ..data.preparation import Preparation
-from ..data.set_features import is_discrete, name_subtrees
-from ..data.transforms import EdgeMeans
+from ..data.set_features import is_discrete, name_subtrees, scale_values
 from .settings import Settings
 
 Changes = dict[str, Any]  # settings that differ from the defaults of `Settings`
@@ -58,6 +57,7 @@ _SMOOTHED = _Profile(
 _LOCAL = _Profile(
     100, 0.01, _NETWORK | {"root_weight": True, "norm": "mean", "noise": 0.8, "weight_decay": 0.003}
 )
+_CURVED = _Profile(300, 0.01, _LOCAL.settings | {"noise": 0.1, "weight_decay": 3e-4})
 _SUBTREES = _Profile(
     110, 0.003, _NARROW | {"width": 64, "dropout": 0.8, "root_weight": True, "weight_decay": 0.004}
 )
@@ -77,7 +77,7 @@ _VALUES = _Profile(
     },
 )
 _PLAIN = _Profile(200, 0.01, {})
-_LEAST_EPOCHS = 8
+_LEAST_EPOCHS, _MOST_EPOCHS = 8, 300
 
 
 def prepare(pair: Preparation, recipe: str, changes: Changes) -> Settings:
@@ -88,7 +88,9 @@ def prepare(pair: Preparation, recipe: str, changes: Changes) -> Settings:
         return asked
     larger = max(pair.source.num_samples, pair.target.num_samples)
     steps = 1 if pair.source.ptr is None else -(-larger // asked.batch_size)
-    epochs = changes.get("epochs", max(_LEAST_EPOCHS, round(profile.updates / steps)))
+    epochs = changes.get(
+        "epochs", min(_MOST_EPOCHS, max(_LEAST_EPOCHS, round(profile.updates / steps)))
+    )
     short = max(1, round(epochs / 10))
     schedule: Changes = {"epochs": epochs, "pretrain_epochs": short, "cluster_epochs": short}
     rates: Changes = {"lr": profile.lr, "student_lr": profile.lr}
@@ -104,25 +106,31 @@ def _prepare_features(pair: Preparation, settings: Settings) -> _Profile:
     if settings.features == "scaled":
         preparation.scaled(pair)
         profile = _VALUES if whole_graphs else _PLAIN
-    elif whole_graphs and is_discrete(pair):
-        name_subtrees(pair, settings.subtree_depth)
-        profile = _SUBTREES
-    elif whole_graphs:
-        if pair.source.edge_attr is not None:
-            pair.apply(EdgeMeans())
-        preparation.scaled(pair)
-        profile = _VALUES
+    elif not whole_graphs:
+        kind, accuracy = prepare_networks(pair)
+        profile = _measured(
+            {"smoothed": _SMOOTHED, "local": _LOCAL, "curved": _CURVED}[kind], pair, accuracy
+        )
+    elif is_discrete(pair):
+        profile = _measured(_SUBTREES, pair, name_subtrees(pair, settings.subtree_depth))
     else:
-        deep, accuracy = prepare_networks(pair)
-        profile = _SMOOTHED if deep else _LOCAL
-        # Self-training moves boundaries into gaps between clusters. Where even the source's
-        # classes mostly overlap, those gaps are not between classes.
-        chance = 1 / (int(pair.labels.max()) + 1)
-        weight = min(1.0, max(0.0, 3 * (accuracy - chance) / (1 - chance) - 1))
-        measured = {
-            "self_training": round(weight, 2),
-            "confidence": round(max(accuracy, chance), 2),
-        }
-        profile = profile._replace(settings=profile.settings | measured)
+        scale_values(pair)
+        profile = _VALUES
     preparation.scale_edge_attributes(pair)
     return profile
+
+
+def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile:
+    """Fit a profile to the number of classes, and to a probe's held-out accuracy on the source."""
+    classes = int(pair.labels.max()) + 1
+    above_chance = max(0.0, accuracy * classes - 1) / (classes - 1)
+    measured = {
+        # Self-training moves boundaries into gaps between clusters. Where even the source's
+        # classes mostly overlap, those gaps are not between classes.
+        "self_training": round(min(1.0, max(0.0, 3 * above_chance - 1)), 2),
+        "confidence": round(max(accuracy, 1 / classes, 0.01), 2),
+        "width": max(profile.settings["width"], 2 * classes),
+    }
+    if "out_width" in profile.settings:
+        measured["out_width"] = max(profile.settings["out_width"], 2 * classes)
+    return profile._replace(settings=profile.settings | measured)

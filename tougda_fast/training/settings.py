@@ -19,7 +19,9 @@ class Settings:
     features: Literal["given", "scaled", "adapted"] = setting(
         "scaled", "How features are prepared."
     )
-    subtree_depth: int = setting(3, "Radius of the subtrees that name a graph's nodes.", 0, 8)
+    subtree_depth: int = setting(
+        3, "Largest radius of the subtrees that name a graph's nodes.", 0, 8
+    )
 
     width: int = setting(128, "Width of the hidden layers.", 1, 8192)
     out_width: int = setting(0, "Width of the last gated layer; 0 for the hidden width.", 0, 8192)

@@ -88,14 +88,22 @@ class Student(torch.nn.Module):
     @torch.no_grad()
     def calibrate(self) -> None:
         """Hard labels leave the student too sure. Shrink its logits, which changes no prediction,
-        until its mean confidence on the target equals its accuracy on the source."""
+        until its mean confidence on the target equals its accuracy on the source, taken in the
+        target's class shares."""
         pairs = list(itertools.islice(self.task.scheduler.epoch(0), 50))
         labels = self.task.labels[torch.cat([pair.source_index for pair in pairs])]
-        logits = self.network.infer(pair.source for pair in pairs)[labels >= 0]
-        accuracy = ((logits.argmax(1) == labels[labels >= 0]).sum() + 1) / (len(logits) + 2)
+        guesses = self.network.infer(pair.source for pair in pairs).argmax(1)
+        logits, classes = (
+            self.network.infer(self.task.scheduler.target_batches()),
+            self.task.shape.classes,
+        )
+        right, seen, predicted = (
+            values.bincount(minlength=classes)
+            for values in (labels[labels == guesses], labels[labels >= 0], logits.argmax(1))
+        )
+        accuracy = ((right + 0.5) / (seen + 1) * predicted).sum() / len(logits)
         # Through its teacher, the student has seen a little of those labels.
         accuracy = accuracy.clamp(max=self.task.settings.confidence)
-        logits = self.network.infer(self.task.scheduler.target_batches())
         gains = torch.logspace(-2, 0, 60).tolist()
         gain = min(gains, key=lambda g: abs((g * logits.T).softmax(0).amax(0).mean() - accuracy))
         for parameter in self.network.head.parameters():
