@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .data import Domain, load_pair
-    from .errors import InputError
-    from .estimator import TOUGDA
-    from .graph import Graph
+    from tougda_fast.data import Domain, load_pair
+    from tougda_fast.errors import InputError
+    from tougda_fast.estimator import TOUGDA
+    from tougda_fast.graph import Graph
 
 __version__ = "0.1.0"
 __all__ = ["TOUGDA", "Domain", "Graph", "InputError", "load_pair"]

@@ -11,27 +11,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .backends.choice import backend_name, keeping_freed_memory, resolve_device, use_backend
-from .baselines import METHODS
-from .data import Domain, as_domain
-from .data.arrays import Array, is_instance
-from .data.batching import FullBatch, GraphBatches, Limits, Pack, Prepared, Scheduler
-from .data.preparation import Preparation
-from .data.transforms import dense
-from .errors import InputError
-from .nn.encoder import GIBEncoder
-from .ops.checks import check_choice
-from .ops.segments import layout
-from .training import recipes
-from .training.checkpoint import Checkpoint, run_identity
-from .training.isolation import own_generators, plain_torch
-from .training.loop import Epoch, Plan, train
-from .training.model import Model, load_model, new_network, save_model
-from .training.network import Network, Shape
-from .training.pipeline import Pipeline
-from .training.settings import Settings
-from .training.task import Task
-from .training.user_encoder import EncoderSource
+from tougda_fast.backends.choice import (
+    backend_name,
+    keeping_freed_memory,
+    resolve_device,
+    use_backend,
+)
+from tougda_fast.baselines import METHODS
+from tougda_fast.data import Domain, as_domain
+from tougda_fast.data.arrays import Array, is_instance
+from tougda_fast.data.batching import FullBatch, GraphBatches, Limits, Pack, Prepared, Scheduler
+from tougda_fast.data.preparation import Preparation
+from tougda_fast.data.transforms import dense
+from tougda_fast.errors import InputError
+from tougda_fast.nn.encoder import GIBEncoder
+from tougda_fast.ops.checks import check_choice
+from tougda_fast.ops.segments import layout
+from tougda_fast.training import recipes
+from tougda_fast.training.checkpoint import Checkpoint, run_identity
+from tougda_fast.training.isolation import own_generators, plain_torch
+from tougda_fast.training.loop import Epoch, Plan, train
+from tougda_fast.training.model import Model, load_model, new_network, save_model
+from tougda_fast.training.network import Network, Shape
+from tougda_fast.training.pipeline import Pipeline
+from tougda_fast.training.settings import Settings
+from tougda_fast.training.task import Task
+from tougda_fast.training.user_encoder import EncoderSource
 
 Observer = Callable[[Epoch], None]
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from .backends import dispatch, kernels
-from .errors import InputError
+from tougda_fast.backends import dispatch, kernels
+from tougda_fast.errors import InputError
 
 MAX_NODES = 2**31 - 1  # node numbers are stored in 32 bits; offsets in 64
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from .cli import main
+from tougda_fast.cli import main
 
 if __name__ == "__main__":
     main(["train", *sys.argv[1:]])

@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 import torch
 
-from ..errors import InputError
-from . import cuda, reference
-from .gpu import GpuBackend
-from .native import check_triton_sources, load_cpu
-from .self_check import find_fault
+from tougda_fast.backends import cuda, reference
+from tougda_fast.backends.gpu import GpuBackend
+from tougda_fast.backends.native import check_triton_sources, load_cpu
+from tougda_fast.backends.self_check import find_fault
+from tougda_fast.errors import InputError
 
 BackendName = Literal["auto", "cpu", "triton", "cuda", "reference"]
 

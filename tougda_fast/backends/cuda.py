@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import kernels
-from .gpu import Split, scratch
-from .native import load_extension
+from tougda_fast.backends import kernels
+from tougda_fast.backends.gpu import Split, scratch
+from tougda_fast.backends.native import load_extension
 
 
 def _needs(call: Any) -> tuple[Split, int]:

@@ -7,8 +7,8 @@ from typing import Any, get_type_hints
 import torch
 from torch import Tensor
 
-from . import kernels
-from .choice import backend_for
+from tougda_fast.backends import kernels
+from tougda_fast.backends.choice import backend_for
 
 LIBRARY = torch.library.Library("tougda", "DEF")
 _SCHEMA_TYPES = {

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from . import reference
+from tougda_fast.backends import reference
 
 
 class Split(NamedTuple):

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from . import kernels
-from .philox import drop_out, dropout_gain, gate_numbers
+from tougda_fast.backends import kernels
+from tougda_fast.backends.philox import drop_out, dropout_gain, gate_numbers
 
 _LOGIT_LIMIT = 40.0
 _CHUNK_ELEMENTS = 1 << 22  # bounds the entries-by-width tensors

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import kernels, reference
+from tougda_fast.backends import kernels, reference
 
 _NODES, _EDGES = 12, 200
 

@@ -10,9 +10,9 @@ from tougda_kernels.triton import aggregate as products
 from tougda_kernels.triton import segment_reduce as segments
 from tougda_kernels.triton import weigh as gates
 
-from . import kernels
-from .gpu import Split, scratch
-from .philox import dropout_gain, dropout_threshold
+from tougda_fast.backends import kernels
+from tougda_fast.backends.gpu import Split, scratch
+from tougda_fast.backends.philox import dropout_gain, dropout_threshold
 
 # These sizes keep every kernel in registers. They have not been tuned on a GPU.
 _WARPS, _READOUT_WARPS = 4, 8  # with 4, the readout's kernels take up to 238 registers a thread

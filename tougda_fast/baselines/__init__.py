@@ -1,7 +1,7 @@
 """The methods that `method=` and `--method` choose from."""
 
-from ..training.stages import three_stages
-from ..training.task import Method
-from .gcn import GCN
+from tougda_fast.baselines.gcn import GCN
+from tougda_fast.training.stages import three_stages
+from tougda_fast.training.task import Method
 
 METHODS = {"tougda": Method(three_stages), "gcn": GCN}

@@ -1,7 +1,7 @@
 """GCN (Kipf and Welling, 2017), trained on the source alone: what no adaptation achieves."""
 
-from ..training.stages import three_stages
-from ..training.task import Method
+from tougda_fast.training.stages import three_stages
+from tougda_fast.training.task import Method
 
 GCN = Method(
     three_stages,

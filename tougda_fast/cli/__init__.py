@@ -4,7 +4,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from ..errors import InputError
+from tougda_fast.errors import InputError
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _run(name: str = "--help", *flags: str) -> None:
     import tyro  # here, so that Ctrl-C during an import also ends in one line
 
-    from .arguments import COMMANDS
+    from tougda_fast.cli.arguments import COMMANDS
 
     if name not in COMMANDS:
         tyro.extras.subcommand_cli_from_dict(COMMANDS, prog="tougda", args=[name])  # exits

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
-from ..read_options import ReadOptions
-from ..training.settings import Settings
+from tougda_fast.read_options import ReadOptions
+from tougda_fast.training.settings import Settings
 
 
 def _overrides(original: Any, summary: str) -> Any:

@@ -1,8 +1,8 @@
 """`tougda datasets`."""
 
-from ..data import list_benchmarks
-from .arguments import Datasets
-from .display import print_json, print_table
+from tougda_fast.cli.arguments import Datasets
+from tougda_fast.cli.display import print_json, print_table
+from tougda_fast.data import list_benchmarks
 
 _COLUMNS = "name", "suite", "level", "size", "on_disk"
 

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 from rich.table import Table
 
-from ..data import Domain
-from ..study.scores import readable
+from tougda_fast.data import Domain
+from tougda_fast.study.scores import readable
 
 
 def _console(stderr: bool) -> Console:

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from .. import __version__
-from ..backends.choice import availability, backend_for, backend_name, resolve_device
-from ..data.benchmarks.storage import cache_folder
-from .arguments import Info
-from .display import print_json, print_table
+from tougda_fast import __version__
+from tougda_fast.backends.choice import availability, backend_for, backend_name, resolve_device
+from tougda_fast.cli.arguments import Info
+from tougda_fast.cli.display import print_json, print_table
+from tougda_fast.data.benchmarks.storage import cache_folder
 
 
 def run(options: Info) -> None:

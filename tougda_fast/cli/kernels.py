@@ -1,8 +1,8 @@
 """Loading the kernels before any work, where a stale build can be told from a fault of ours."""
 
-from ..backends.choice import backend_name, resolve_device, use_backend
-from ..errors import InputError
-from .arguments import Hardware
+from tougda_fast.backends.choice import backend_name, resolve_device, use_backend
+from tougda_fast.cli.arguments import Hardware
+from tougda_fast.errors import InputError
 
 
 def load_kernels(hardware: Hardware) -> str:

@@ -2,14 +2,14 @@
 
 from dataclasses import asdict, replace
 
-from ..data import load_domain
-from ..estimator import TOUGDA
-from ..study.scores import score
-from ..training.checkpoint import non_defaults
-from .arguments import Predict
-from .display import print_result, say, say_read
-from .kernels import load_kernels
-from .predictions import check_replaceable, write_predictions
+from tougda_fast.cli.arguments import Predict
+from tougda_fast.cli.display import print_result, say, say_read
+from tougda_fast.cli.kernels import load_kernels
+from tougda_fast.cli.predictions import check_replaceable, write_predictions
+from tougda_fast.data import load_domain
+from tougda_fast.estimator import TOUGDA
+from tougda_fast.study.scores import score
+from tougda_fast.training.checkpoint import non_defaults
 
 
 def run(options: Predict) -> None:

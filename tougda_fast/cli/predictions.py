@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from ..data.arrays import Array
-from ..errors import InputError
-from ..files import replacing
+from tougda_fast.data.arrays import Array
+from tougda_fast.errors import InputError
+from tougda_fast.files import replacing
 
 _HEADER = "id,label,confidence,"
 # What a spreadsheet would run. A signed number is only a number.

@@ -12,9 +12,9 @@ import filelock
 import numpy as np
 import scipy.sparse as sp
 
-from ..data import Domain
-from ..errors import InputError
-from ..files import remove_scratch, write_atomically
+from tougda_fast.data import Domain
+from tougda_fast.errors import InputError
+from tougda_fast.files import remove_scratch, write_atomically
 
 FORMAT_VERSION = 1
 

@@ -7,22 +7,22 @@ from contextlib import nullcontext, redirect_stdout
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..baselines import METHODS
-from ..data import Domain, load_pair
-from ..data.generated import generated_pair
-from ..errors import InputError
-from ..estimator import TOUGDA
-from ..files import write_atomically
-from ..study.report import report
-from ..study.scores import mean_over, score, shared_graphs
-from ..study.source_only import SourceOnly
-from ..training.checkpoint import non_defaults
-from ..training.model import save_model
-from .arguments import Train
-from .display import print_result, progress_bars, say, say_read
-from .kernels import load_kernels
-from .predictions import write_predictions
-from .run_folder import RunFolder
+from tougda_fast.baselines import METHODS
+from tougda_fast.cli.arguments import Train
+from tougda_fast.cli.display import print_result, progress_bars, say, say_read
+from tougda_fast.cli.kernels import load_kernels
+from tougda_fast.cli.predictions import write_predictions
+from tougda_fast.cli.run_folder import RunFolder
+from tougda_fast.data import Domain, load_pair
+from tougda_fast.data.generated import generated_pair
+from tougda_fast.errors import InputError
+from tougda_fast.estimator import TOUGDA
+from tougda_fast.files import write_atomically
+from tougda_fast.study.report import report
+from tougda_fast.study.scores import mean_over, score, shared_graphs
+from tougda_fast.study.source_only import SourceOnly
+from tougda_fast.training.checkpoint import non_defaults
+from tougda_fast.training.model import save_model
 
 
 def run(options: Train) -> None:

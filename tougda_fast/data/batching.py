@@ -10,11 +10,11 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ..backends import dispatch, kernels
-from ..graph import Csr, Graph
-from ..ops import SparseFeatures
-from ..ops.segments import Segments
-from .arrays import Array, Matrix, offsets
+from tougda_fast.backends import dispatch, kernels
+from tougda_fast.data.arrays import Array, Matrix, offsets
+from tougda_fast.graph import Csr, Graph
+from tougda_fast.ops import SparseFeatures
+from tougda_fast.ops.segments import Segments
 
 
 class Prepared(NamedTuple):

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .arrays import Array
-from .preparation import Preparation
-from .probes import some_labelled
-from .transforms import Centring, Transform
+from tougda_fast.data.arrays import Array
+from tougda_fast.data.preparation import Preparation
+from tougda_fast.data.probes import some_labelled
+from tougda_fast.data.transforms import Centring, Transform
 
 
 def _class_means(p: Preparation) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from .domain import Domain
+from tougda_fast.data.domain import Domain
 
 
 def generated_network(

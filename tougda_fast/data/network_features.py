@@ -7,13 +7,13 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ..ops import propagate
-from . import structure, transforms
-from .arrays import Array
-from .centring import centrings, share_change
-from .preparation import Preparation, fit_scaling
-from .probes import nearest_score, ridge_score
-from .transforms import Neighbours, Smoothing, Transform, as_operand, graph_of
+from tougda_fast.data import structure, transforms
+from tougda_fast.data.arrays import Array
+from tougda_fast.data.centring import centrings, share_change
+from tougda_fast.data.preparation import Preparation, fit_scaling
+from tougda_fast.data.probes import nearest_score, ridge_score
+from tougda_fast.data.transforms import Neighbours, Smoothing, Transform, as_operand, graph_of
+from tougda_fast.ops import propagate
 
 BASIS_WIDTH = 128
 MAX_DENSE_WIDTH = 768  # a projection could lose the one column that matters, so tables go without

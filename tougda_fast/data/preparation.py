@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 
-from . import structure, transforms
-from .arrays import Array, Matrix
-from .batching import Prepared
-from .transforms import Transform, dense
+from tougda_fast.data import structure, transforms
+from tougda_fast.data.arrays import Array, Matrix
+from tougda_fast.data.batching import Prepared
+from tougda_fast.data.transforms import Transform, dense
 
 MIN_BAG = 128  # fewer sparse columns than this are treated as ordinary numbers
 MAX_DEGREE = 256

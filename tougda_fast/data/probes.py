@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .arrays import Array
+from tougda_fast.data.arrays import Array
 
 
 def some_labelled(labels: Tensor, most: int) -> Tensor:

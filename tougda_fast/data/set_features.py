@@ -6,13 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from . import structure
-from .arrays import Array, Matrix, owners
-from .batching import Prepared
-from .centring import centrings, share_change
-from .preparation import Preparation, inverse_frequency, scaled
-from .probes import ridge_score, some_labelled
-from .transforms import EdgeMeans, Subtrees, tf_idf
+from tougda_fast.data import structure
+from tougda_fast.data.arrays import Array, Matrix, owners
+from tougda_fast.data.batching import Prepared
+from tougda_fast.data.centring import centrings, share_change
+from tougda_fast.data.preparation import Preparation, inverse_frequency, scaled
+from tougda_fast.data.probes import ridge_score, some_labelled
+from tougda_fast.data.transforms import EdgeMeans, Subtrees, tf_idf
 
 MAX_VOCABULARY = 1 << 15
 _COMMON = 8  # graphs

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ..graph import Graph
-from ..ops import propagate
-from .arrays import Array, Matrix
+from tougda_fast.data.arrays import Array, Matrix
+from tougda_fast.graph import Graph
+from tougda_fast.ops import propagate
 
 
 def degrees(edge_index: Tensor, num_nodes: int) -> Array:

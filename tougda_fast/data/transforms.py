@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from ..graph import Graph
-from ..ops import SparseFeatures, propagate
-from . import structure
-from .arrays import Array, Matrix, owners
-from .batching import Prepared
+from tougda_fast.data import structure
+from tougda_fast.data.arrays import Array, Matrix, owners
+from tougda_fast.data.batching import Prepared
+from tougda_fast.graph import Graph
+from tougda_fast.ops import SparseFeatures, propagate
 
 _TAIL = 3.0  # standard scores beyond about this grow logarithmically
 

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..backends import dispatch, kernels
-from ..errors import InputError
-from ..graph import Csr, Graph, plain
-from .graph_cache import cached_graph
+from tougda_fast.backends import dispatch, kernels
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Csr, Graph, plain
+from tougda_fast.nn.graph_cache import cached_graph
 
 
 def is_matrix(edges: Any) -> bool:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .. import ops
+from tougda_fast import ops
 
 
 class Critic(torch.nn.Module):

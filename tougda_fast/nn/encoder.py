@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import ops
-from ..errors import InputError
-from ..ops import SparseFeatures
-from .connectivity import as_graph
-from .gib import GIBConv
+from tougda_fast import ops
+from tougda_fast.errors import InputError
+from tougda_fast.nn.connectivity import as_graph
+from tougda_fast.nn.gib import GIBConv
+from tougda_fast.ops import SparseFeatures
 
 
 class GIBEncoder(torch.nn.Module):
@@ -52,6 +52,7 @@ class GIBEncoder(torch.nn.Module):
             ]
             + [GIBConv(widths[-1], self.out_channels, relu=True, **conv)]
         )
+        layer: Any
         for layer in self.convs[0 if input_layer else 1 :]:
             layer.after_dropout = dropout >= 0.5
         self.reset_parameters()

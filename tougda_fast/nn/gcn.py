@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from .. import ops
-from ..errors import InputError
-from ..graph import lasting
-from ..ops import Adjacency, checks
-from .connectivity import as_graph, is_matrix
-from .linear import linear
-from .propagating import Propagating
+from tougda_fast import ops
+from tougda_fast.errors import InputError
+from tougda_fast.graph import lasting
+from tougda_fast.nn.connectivity import as_graph, is_matrix
+from tougda_fast.nn.linear import linear
+from tougda_fast.nn.propagating import Propagating
+from tougda_fast.ops import Adjacency, checks
 
 
 def _lasting(x: Any) -> Any:

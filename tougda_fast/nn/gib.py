@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from .. import ops
-from ..errors import InputError
-from ..graph import Graph
-from ..ops import SparseFeatures, checks
-from ..ops.adjacency import GateMode, Norm, check_gates
-from ..ops.rectified import rectified_product
-from .bottleneck import report_bottleneck
-from .connectivity import as_graph
+from tougda_fast import ops
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Graph
+from tougda_fast.nn.bottleneck import report_bottleneck
+from tougda_fast.nn.connectivity import as_graph
+from tougda_fast.ops import SparseFeatures, checks
+from tougda_fast.ops.adjacency import GateMode, Norm, check_gates
+from tougda_fast.ops.rectified import rectified_product
 
 
 class GIBConv(torch.nn.Module):

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import ops
-from .propagating import Features, Propagating, Size, pair, reset
+from tougda_fast import ops
+from tougda_fast.nn.propagating import Features, Propagating, Size, pair, reset
 
 
 class GINConv(Propagating):

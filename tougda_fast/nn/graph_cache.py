@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..graph import Graph
+from tougda_fast.graph import Graph
 
 _VIEWS_KEPT = 8  # of one storage: a data set's graphs may all be slices of one tensor
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from ..graph import plain
-from ..ops.segments import Segments, group_rows, layout, segment_reduce
+from tougda_fast.errors import InputError
+from tougda_fast.graph import plain
+from tougda_fast.ops.segments import Segments, group_rows, layout, segment_reduce
 
 
 def _pool(x: Tensor, batch: Tensor | None, size: int | None, reduce: str | Sequence[str]) -> Tensor:

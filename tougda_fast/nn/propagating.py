@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import ops
-from ..errors import InputError
-from ..ops import Adjacency, checks
-from ..ops.adjacency import Norm
-from .connectivity import as_graph, is_matrix
-from .linear import Linear
+from tougda_fast import ops
+from tougda_fast.errors import InputError
+from tougda_fast.nn.connectivity import as_graph, is_matrix
+from tougda_fast.nn.linear import Linear
+from tougda_fast.ops import Adjacency, checks
+from tougda_fast.ops.adjacency import Norm
 
 Features = Tensor | tuple[Tensor, Tensor | None]  # or those of the senders and of the receivers
 Size = tuple[int | None, int | None] | None

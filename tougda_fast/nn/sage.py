@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from .linear import linear
-from .propagating import Features, Propagating, Size, pair, reset
+from tougda_fast.errors import InputError
+from tougda_fast.nn.linear import linear
+from tougda_fast.nn.propagating import Features, Propagating, Size, pair, reset
 
 
 class SAGEConv(Propagating):

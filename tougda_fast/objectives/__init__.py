@@ -1,11 +1,11 @@
 """The method's losses. Each takes plain tensors, so it can be used with any model."""
 
-from .alignment import Alignment, donsker_varadhan, reverse_gradient
-from .bottleneck import GaussianBottleneck
-from .clustering import semantic_clusters
-from .contrastive import Contrastive, info_nce
-from .meta import MetaFeedback
-from .pseudo_labels import PseudoLabels, weighted_cross_entropy
+from tougda_fast.objectives.alignment import Alignment, donsker_varadhan, reverse_gradient
+from tougda_fast.objectives.bottleneck import GaussianBottleneck
+from tougda_fast.objectives.clustering import semantic_clusters
+from tougda_fast.objectives.contrastive import Contrastive, info_nce
+from tougda_fast.objectives.meta import MetaFeedback
+from tougda_fast.objectives.pseudo_labels import PseudoLabels, weighted_cross_entropy
 
 __all__ = [
     "Alignment",

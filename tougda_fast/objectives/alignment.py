@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..nn.critic import Critic
+from tougda_fast.nn.critic import Critic
 
 
 def donsker_varadhan(source_scores: Tensor, target_scores: Tensor) -> Tensor:

@@ -1,13 +1,13 @@
 """Differentiable operators on graphs. Each has one autograd rule, whichever back end runs it."""
 
-from ..backends.choice import backend_name, use_backend
-from .adjacency import Adjacency, gated_adjacency, normalized_adjacency
-from .edge_dot import edge_dot
-from .gated import LinearScores, gated_propagate
-from .product import activate, aggregate, diffuse
-from .propagation import propagate
-from .segments import segment_reduce
-from .sparse_features import SparseFeatures, sparse_product
+from tougda_fast.backends.choice import backend_name, use_backend
+from tougda_fast.ops.adjacency import Adjacency, gated_adjacency, normalized_adjacency
+from tougda_fast.ops.edge_dot import edge_dot
+from tougda_fast.ops.gated import LinearScores, gated_propagate
+from tougda_fast.ops.product import activate, aggregate, diffuse
+from tougda_fast.ops.propagation import propagate
+from tougda_fast.ops.segments import segment_reduce
+from tougda_fast.ops.sparse_features import SparseFeatures, sparse_product
 
 __all__ = [
     "Adjacency",

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from ..backends import dispatch, kernels
-from ..errors import InputError
-from ..graph import Csr, Graph
-from . import checks
+from tougda_fast.backends import dispatch, kernels
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Csr, Graph
+from tougda_fast.ops import checks
 
 GateMode = Literal["hard", "relaxed", "mean"]
 Norm = Literal["sym", "mean", "none"]

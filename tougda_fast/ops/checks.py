@@ -5,9 +5,9 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
-from ..backends.kernels import DTYPES, real_dtype
-from ..errors import InputError
-from ..graph import Graph
+from tougda_fast.backends.kernels import DTYPES, real_dtype
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Graph
 
 
 def check_graph(graph: Graph, square_for: str | None = None) -> None:

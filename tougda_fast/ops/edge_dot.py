@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..backends import dispatch
-from ..backends.kernels import Aggregate
-from ..errors import InputError
-from ..graph import Csr, Graph
-from . import checks
+from tougda_fast.backends import dispatch
+from tougda_fast.backends.kernels import Aggregate
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Csr, Graph
+from tougda_fast.ops import checks
 
 
 def _dots(x_dst: Tensor, x_src: Tensor, csr: Csr) -> Tensor:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..backends import dispatch, kernels
-from ..errors import InputError
-from ..graph import Graph
-from . import checks, product
-from .adjacency import (
+from tougda_fast.backends import dispatch, kernels
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Graph
+from tougda_fast.ops import checks, product
+from tougda_fast.ops.adjacency import (
     GateMode,
     Norm,
     Settings,

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..backends import dispatch
-from ..backends.kernels import Aggregate, EpilogueBackward
-from ..errors import InputError
-from ..graph import Csr, Graph
-from . import checks
-from .adjacency import Adjacency, draw_seed
+from tougda_fast.backends import dispatch
+from tougda_fast.backends.kernels import Aggregate, EpilogueBackward
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Csr, Graph
+from tougda_fast.ops import checks
+from tougda_fast.ops.adjacency import Adjacency, draw_seed
 
 
 class Product(NamedTuple):

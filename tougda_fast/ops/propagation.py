@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from ..graph import Graph
-from . import checks
-from .adjacency import Norm, normalized_adjacency
-from .product import diffuse
+from tougda_fast.graph import Graph
+from tougda_fast.ops import checks
+from tougda_fast.ops.adjacency import Norm, normalized_adjacency
+from tougda_fast.ops.product import diffuse
 
 
 def propagate(

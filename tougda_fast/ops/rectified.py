@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..backends import dispatch, kernels
-from . import checks
+from tougda_fast.backends import dispatch, kernels
+from tougda_fast.ops import checks
 
 _MOST_WEIGHTS = 256 * 256  # beyond this they leave a core's cache, and BLAS wins
 

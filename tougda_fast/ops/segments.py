@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..backends import dispatch, kernels
-from ..errors import InputError
-from . import checks
+from tougda_fast.backends import dispatch, kernels
+from tougda_fast.errors import InputError
+from tougda_fast.ops import checks
 
 REDUCTIONS = kernels.Reductions._fields[1:]
 

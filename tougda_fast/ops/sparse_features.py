@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from ..graph import Csr, Graph
-from . import checks
-from .adjacency import Adjacency
-from .product import aggregate
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Csr, Graph
+from tougda_fast.ops import checks
+from tougda_fast.ops.adjacency import Adjacency
+from tougda_fast.ops.product import aggregate
 
 
 class SparseFeatures:

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__
-from ..data import Domain
-from ..data.arrays import Array, owners
-from ..estimator import TOUGDA
-from . import figures
-from .page import Html, captioned, facts, grid, page, section, table, tag, tile
-from .scores import readable, truth_and_prediction
+from tougda_fast import __version__
+from tougda_fast.data import Domain
+from tougda_fast.data.arrays import Array, owners
+from tougda_fast.estimator import TOUGDA
+from tougda_fast.study import figures
+from tougda_fast.study.page import Html, captioned, facts, grid, page, section, table, tag, tile
+from tougda_fast.study.scores import readable, truth_and_prediction
 
 _POINTS = 200  # of each domain; t-SNE is most of the report's time
 _DOMAIN_COLOURS = np.array([7, 6])  # unlike those of the first classes
@@ -32,7 +32,7 @@ _WITHOUT_LABELS = {
         "Agreement with source-only",
         "Target predictions that both models share. The lower it is, the more rests on adaptation.",
     ),
-    "mean_confidence": ("Mean confidence", "Not calibrated: it is no estimate of the accuracy."),
+    "mean_confidence": ("Mean confidence", "A shift can put it well above or below the accuracy."),
     "overlap": ("Graphs in both domains", "Target graphs that the source holds too."),
 }
 _WITH_LABELS = {

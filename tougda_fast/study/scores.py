@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Domain, official_score, overlap_mask
-from ..data.arrays import Array
-from ..errors import InputError
+from tougda_fast.data import Domain, official_score, overlap_mask
+from tougda_fast.data.arrays import Array
+from tougda_fast.errors import InputError
 
 
 def truth_and_prediction(

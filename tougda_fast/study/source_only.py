@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data import Domain
-from ..data.arrays import Array
-from ..estimator import TOUGDA
-from .scores import score
+from tougda_fast.data import Domain
+from tougda_fast.data.arrays import Array
+from tougda_fast.estimator import TOUGDA
+from tougda_fast.study.scores import score
 
 _STAGES_OFF = {"pretrain": False, "align": False, "meta": False}
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..objectives import Alignment
-from .loop import Step, Term, ramp
-from .network import Network
-from .optimizer import Optimizer
-from .task import Task
+from tougda_fast.objectives import Alignment
+from tougda_fast.training.loop import Step, Term, ramp
+from tougda_fast.training.network import Network
+from tougda_fast.training.optimizer import Optimizer
+from tougda_fast.training.task import Task
 
 CRITIC_LR = 0.005
 

@@ -11,12 +11,12 @@ import safetensors
 import torch
 from torch import Tensor
 
-from ..data.batching import Prepared
-from ..errors import InputError
-from ..files import write_atomically
-from .loop import Plan
-from .model import DAMAGE, cause, serialised, under
-from .settings import Settings
+from tougda_fast.data.batching import Prepared
+from tougda_fast.errors import InputError
+from tougda_fast.files import write_atomically
+from tougda_fast.training.loop import Plan
+from tougda_fast.training.model import DAMAGE, cause, serialised, under
+from tougda_fast.training.settings import Settings
 
 FORMAT_VERSION = 1
 

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from ..data.batching import Pair, Scheduler
-from ..errors import InputError
-from .network import Network, Output
-from .optimizer import Optimizer
+from tougda_fast.data.batching import Pair, Scheduler
+from tougda_fast.errors import InputError
+from tougda_fast.training.network import Network, Output
+from tougda_fast.training.optimizer import Optimizer
 
 _T = TypeVar("_T")
 View = Literal["source", "target", "both"]
@@ -144,7 +144,7 @@ def _step_function(
 
     if not (cuda_graph and scheduler.repeats):
         return run
-    from .capture import CapturedStep
+    from tougda_fast.training.capture import CapturedStep
 
     (only,) = scheduler.epoch(0)
     captured = CapturedStep(lambda: {"losses": run(only)}, only.source_index.device)

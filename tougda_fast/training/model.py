@@ -13,16 +13,16 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from .. import __version__
-from ..data import FeatureCoder, ReadOptions
-from ..data.arrays import Array
-from ..data.transforms import TRANSFORMS
-from ..errors import InputError
-from ..files import write_atomically
-from .network import Network, Shape, gated_encoder
-from .pipeline import Pipeline
-from .settings import Settings
-from .user_encoder import EncoderSource, UserEncoder
+from tougda_fast import __version__
+from tougda_fast.data import FeatureCoder, ReadOptions
+from tougda_fast.data.arrays import Array
+from tougda_fast.data.transforms import TRANSFORMS
+from tougda_fast.errors import InputError
+from tougda_fast.files import write_atomically
+from tougda_fast.training.network import Network, Shape, gated_encoder
+from tougda_fast.training.pipeline import Pipeline
+from tougda_fast.training.settings import Settings
+from tougda_fast.training.user_encoder import EncoderSource, UserEncoder
 
 FORMAT_VERSION = 1
 # What reading a damaged file raises, in json, safetensors, torch and our own constructors.

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import ops
-from ..data.batching import Batch
-from ..nn import Readout, collect_bottleneck
-from ..nn.encoder import GIBEncoder
-from ..objectives import GaussianBottleneck
-from .settings import Settings
+from tougda_fast import ops
+from tougda_fast.data.batching import Batch
+from tougda_fast.nn import Readout, collect_bottleneck
+from tougda_fast.nn.encoder import GIBEncoder
+from tougda_fast.objectives import GaussianBottleneck
+from tougda_fast.training.settings import Settings
 
 
 class Shape(NamedTuple):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 
-from ..data import Domain, FeatureCoder
-from ..data.arrays import Array
-from ..data.batching import Prepared
-from ..data.preparation import Chain
-from ..data.structure import degrees
-from ..data.transforms import dense
-from ..errors import InputError
+from tougda_fast.data import Domain, FeatureCoder
+from tougda_fast.data.arrays import Array
+from tougda_fast.data.batching import Prepared
+from tougda_fast.data.preparation import Chain
+from tougda_fast.data.structure import degrees
+from tougda_fast.data.transforms import dense
+from tougda_fast.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from ..data import preparation
-from ..data.network_features import prepare_networks
-from ..data.preparation import Preparation
-from ..data.set_features import is_discrete, name_subtrees, scale_values
-from .settings import Settings
+from tougda_fast.data import preparation
+from tougda_fast.data.network_features import prepare_networks
+from tougda_fast.data.preparation import Preparation
+from tougda_fast.data.set_features import is_discrete, name_subtrees, scale_values
+from tougda_fast.training.settings import Settings
 
 Changes = dict[str, Any]  # settings that differ from the defaults of `Settings`
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
-from ..errors import InputError
+from tougda_fast.errors import InputError
 
 
 def setting(default: Any, help: str, low: float = 0, high: float = math.inf) -> Any:

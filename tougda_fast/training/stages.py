@@ -5,13 +5,13 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ..objectives import Contrastive
-from .adaptation import Adaptation, embed_both
-from .loop import Phase, Plan, Step, Term, Update, View, constant, ramp
-from .network import Network
-from .optimizer import Optimizer
-from .student import Student
-from .task import Task
+from tougda_fast.objectives import Contrastive
+from tougda_fast.training.adaptation import Adaptation, embed_both
+from tougda_fast.training.loop import Phase, Plan, Step, Term, Update, View, constant, ramp
+from tougda_fast.training.network import Network
+from tougda_fast.training.optimizer import Optimizer
+from tougda_fast.training.student import Student
+from tougda_fast.training.task import Task
 
 
 def three_stages(task: Task) -> Plan:

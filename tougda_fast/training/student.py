@@ -5,11 +5,16 @@ import itertools
 import torch
 from torch import Tensor
 
-from ..objectives import MetaFeedback, PseudoLabels, semantic_clusters, weighted_cross_entropy
-from .adaptation import Embedded
-from .loop import Step
-from .network import Network
-from .task import Task
+from tougda_fast.objectives import (
+    MetaFeedback,
+    PseudoLabels,
+    semantic_clusters,
+    weighted_cross_entropy,
+)
+from tougda_fast.training.adaptation import Embedded
+from tougda_fast.training.loop import Step
+from tougda_fast.training.network import Network
+from tougda_fast.training.task import Task
 
 
 class Student(torch.nn.Module):

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from ..data.batching import Pair, Scheduler
-from ..objectives import weighted_cross_entropy
-from .loop import Plan
-from .network import Network, Shape
-from .settings import Settings
+from tougda_fast.data.batching import Pair, Scheduler
+from tougda_fast.objectives import weighted_cross_entropy
+from tougda_fast.training.loop import Plan
+from tougda_fast.training.network import Network, Shape
+from tougda_fast.training.settings import Settings
 
 
 @dataclass

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from ..graph import Graph
-from .network import Shape
+from tougda_fast.errors import InputError
+from tougda_fast.graph import Graph
+from tougda_fast.training.network import Shape
 
 EncoderSource = torch.nn.Module | Callable[[int], torch.nn.Module]
 
