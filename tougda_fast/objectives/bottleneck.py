@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from tougda_fast.ops.narrow import narrow_linear
+
 
 class GaussianBottleneck(torch.nn.Module):
     """Z ~ N(mean(x), diag(sigma^2)), with a learned linear mean and a learned, shared sigma."""
@@ -14,7 +16,7 @@ class GaussianBottleneck(torch.nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """The mean of Z."""
-        return self.mean(x)
+        return narrow_linear(x, self.mean.weight, self.mean.bias)
 
     def sample(self, mean: Tensor) -> Tensor:
         """A draw of Z in training, and its mean in evaluation."""

@@ -19,6 +19,7 @@ from tougda_fast.ops.adjacency import (
     node_scores,
     weigh_backward,
 )
+from tougda_fast.ops.narrow import over_rows
 
 
 class LinearScores(NamedTuple):
@@ -83,7 +84,7 @@ class _GatedPropagate(torch.autograd.Function):
             # Adding in place spares a nodes-by-width tensor, and two passes over it.
             both = checks.cast(torch.stack(grads[:2]), grad_h.dtype)
             grad_h.addmm_(both.t(), score_weight)
-            grads[:2] = both.mm(inputs[0]), grads[0].sum(0, keepdim=True)
+            grads[:2] = over_rows(both, inputs[0]), grads[0].sum(0, keepdim=True)
         return grad_h, *grads, grad if needs[5] else None, grad_bias, None, None
 
 

@@ -59,7 +59,16 @@ _LOCAL = _Profile(
 )
 _CURVED = _Profile(300, 0.01, _LOCAL.settings | {"noise": 0.1, "weight_decay": 3e-4})
 _SUBTREES = _Profile(
-    110, 0.003, _NARROW | {"width": 64, "dropout": 0.8, "root_weight": True, "weight_decay": 0.004}
+    180,
+    0.003,
+    _NARROW
+    | {
+        "self_training": 0.3,
+        "width": 64,
+        "dropout": 0.8,
+        "root_weight": True,
+        "weight_decay": 0.004,
+    },
 )
 _VALUES = _Profile(
     1000,
@@ -77,7 +86,7 @@ _VALUES = _Profile(
     },
 )
 _PLAIN = _Profile(200, 0.01, {})
-_LEAST_EPOCHS, _MOST_EPOCHS = 8, 300
+_LEAST_EPOCHS, _MOST_EPOCHS = 16, 300
 
 
 def prepare(pair: Preparation, recipe: str, changes: Changes) -> Settings:
@@ -124,10 +133,12 @@ def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile
     """Fit a profile to the number of classes, and to a probe's held-out accuracy on the source."""
     classes = int(pair.labels.max()) + 1
     above_chance = max(0.0, accuracy * classes - 1) / (classes - 1)
+    # Self-training moves boundaries into gaps between clusters. Where even the source's classes
+    # mostly overlap, those gaps are not between classes, and the teacher is never sure.
+    apart = min(1.0, max(0.0, 3 * above_chance - 1))
     measured = {
-        # Self-training moves boundaries into gaps between clusters. Where even the source's
-        # classes mostly overlap, those gaps are not between classes.
-        "self_training": round(min(1.0, max(0.0, 3 * above_chance - 1)), 2),
+        "self_training": round(apart * profile.settings.get("self_training", 1.0), 2),
+        "label_temperature": round(0.01 + 0.09 * apart, 3),
         "confidence": round(max(accuracy, 1 / classes, 0.01), 2),
         "width": max(profile.settings["width"], 2 * classes),
     }
