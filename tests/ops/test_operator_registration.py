@@ -5,6 +5,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from tests.nn.models import EveryLayer, example
 from tougda_fast import Graph
 from tougda_fast.ops import segment_reduce
+from tougda_fast.ops.rectified import rectified_product
 
 
 class Recorder(TorchDispatchMode):
@@ -29,6 +30,8 @@ def test_every_operator_passes_opcheck():
     with Recorder() as recorder:
         EveryLayer()(x, weight, edge_index, batch).sum().backward()
         segment_reduce(x, ptr)
+        square = torch.randn(64, 64, requires_grad=True)
+        rectified_product(square.relu(), square).sum().backward()
         packed = ptr, *graph.csr[:2], *Graph.from_edge_index(edge_index).transposed
         torch.ops.tougda.cut_batch(chosen, ptr, *packed, entry_ptr, 12, 50)
     names = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("tougda::")}
