@@ -11,7 +11,7 @@ from tougda_fast import nn
 from tougda_fast.data import FeatureCoder, load_domain
 from tougda_fast.data.batching import GraphBatches, Limits, Prepared
 from tougda_fast.training.loop import train
-from tougda_fast.training.model import new_network
+from tougda_fast.training.method import gated_network
 from tougda_fast.training.network import Shape
 from tougda_fast.training.settings import Settings
 from tougda_fast.training.stages import three_stages
@@ -45,7 +45,7 @@ def our_epoch(data, y, width):
     settings = Settings(width=width, dropout=0.5, optimizer="adam", lr=0.01, epochs=10**6, **off)
     shape = Shape(data.x.shape[1], 0, int(y.max()) + 1, True)
     batches = GraphBatches(data, data, CPU, LIMITS, seed=0)
-    task = Task(settings, shape, batches, lambda: new_network(shape, settings, None), y, len(y))
+    task = Task(settings, shape, batches, lambda: gated_network(shape, settings), y, len(y))
     return train(three_stages(task), batches).__next__
 
 

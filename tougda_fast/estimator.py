@@ -17,7 +17,7 @@ from tougda_fast.backends.choice import (
     resolve_device,
     use_backend,
 )
-from tougda_fast.baselines import METHODS
+from tougda_fast.baselines import METHODS, find_method
 from tougda_fast.data import Domain, as_domain
 from tougda_fast.data.arrays import Array, is_instance
 from tougda_fast.data.batching import FullBatch, GraphBatches, Limits, Pack, Prepared, Scheduler
@@ -31,6 +31,7 @@ from tougda_fast.training import recipes
 from tougda_fast.training.checkpoint import Checkpoint, run_identity
 from tougda_fast.training.isolation import own_generators, plain_torch
 from tougda_fast.training.loop import Epoch, Plan, train
+from tougda_fast.training.method import Method
 from tougda_fast.training.model import Model, load_model, new_network, save_model
 from tougda_fast.training.network import Network, Shape
 from tougda_fast.training.pipeline import Pipeline
@@ -50,7 +51,8 @@ class TOUGDA:
     Args:
         recipe: "auto" chooses its settings from the data; "paper" has the paper's.
         seed: decides every random draw of a fit. The caller's generators are left as they were.
-        method: "tougda", or a baseline such as "gcn", which has its own settings and no recipe.
+        method: "tougda"; a baseline such as "gcn", which has its own settings and no recipe; or a
+            `Method` of your own.
         device: "auto", "cpu", "cuda" or "cuda:<number>".
         backend: "auto", "cpu", "triton", "cuda" or "reference".
         encoder: in place of the gated encoder, a module called as `encoder(x, edge_index)`, which
@@ -69,7 +71,7 @@ class TOUGDA:
         recipe: str = "auto",
         seed: int = 0,
         *,
-        method: str = "tougda",
+        method: str | Method = "tougda",
         device: str = "auto",
         backend: str = "auto",
         encoder: EncoderSource | None = None,
@@ -77,7 +79,7 @@ class TOUGDA:
         **settings: Any,
     ) -> None:
         check_choice("recipe", recipe, recipes.RECIPES)
-        check_choice("method", method, METHODS)
+        self._method = find_method(method)
         if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
         known = [declared.name for declared in fields(Settings)]
@@ -88,7 +90,7 @@ class TOUGDA:
             raise InputError(f"There is no setting {name!r}.{hints}")
         checked = Settings(**settings)
         layout(checked.readout.split("+"))
-        self.recipe, self.seed, self.method = recipe, int(seed), method
+        self.recipe, self.seed, self.method = recipe, int(seed), self._method.name
         self.changes = {name: getattr(checked, name) for name in settings}
         self.device, self.backend = resolve_device(str(device)), backend
         self.encoder, self.cuda_graph = encoder, cuda_graph
@@ -119,7 +121,7 @@ class TOUGDA:
             pipeline, pair, settings = self._prepare(source, target, labels)
             with use_backend(self.backend), keeping_freed_memory():
                 task = self._task(pair, settings, len(classes))
-                plan, saver = METHODS[self.method].plan(task), None
+                plan, saver = self._method.plan(task), None
                 if checkpoint:
                     run = self.method, self.seed, self.device, settings
                     identity = run_identity(*run, pair.source, pair.target, labels)
@@ -138,7 +140,7 @@ class TOUGDA:
         self, source: Domain, target: Domain, labels: Tensor
     ) -> tuple[Pipeline, Preparation, Settings]:
         """Features are prepared on the CPU, whatever the device."""
-        own = METHODS[self.method].settings
+        own = self._method.settings_for(source.ptr is not None)
         recipe, changes = ("paper", dict(own)) if own else (self.recipe, {})
         if isinstance(self.encoder, torch.nn.Module):
             changes["features"] = "given"
@@ -185,7 +187,7 @@ class TOUGDA:
         )
 
         def network() -> Network:
-            return new_network(shape, settings, self.encoder).to(self.device)
+            return new_network(self._method, shape, settings, self.encoder).to(self.device)
 
         return Task(
             settings, shape, scheduler, network, pair.labels.to(self.device), target.num_samples
@@ -244,10 +246,13 @@ class TOUGDA:
         device: str = "auto",
         backend: str = "auto",
         encoder: EncoderSource | None = None,
+        method: Method | None = None,
     ) -> "TOUGDA":
-        """Open a saved model. One fitted with a user's `encoder` needs that again."""
-        model = load_model(Path(folder), encoder)
-        estimator = cls(**model.arguments, device=device, backend=backend, encoder=encoder)
+        """Open a saved model. One fitted with a user's `encoder` or `method` needs that again."""
+        methods = METHODS | ({method.name: method} if method else {})
+        model = load_model(Path(folder), encoder, methods)
+        arguments = model.arguments | {"method": methods[model.arguments["method"]]}
+        estimator = cls(**arguments, device=device, backend=backend, encoder=encoder)
         model.network.to(estimator.device)
         estimator._model = model
         return estimator

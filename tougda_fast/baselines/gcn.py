@@ -1,9 +1,10 @@
 """GCN (Kipf and Welling, 2017), trained on the source alone: what no adaptation achieves."""
 
+from tougda_fast.training.method import Method
 from tougda_fast.training.stages import three_stages
-from tougda_fast.training.task import Method
 
 GCN = Method(
+    "gcn",
     three_stages,
     {
         "features": "given",

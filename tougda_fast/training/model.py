@@ -3,6 +3,7 @@
 import hashlib
 import json
 import textwrap
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from tougda_fast.data.arrays import Array
 from tougda_fast.data.transforms import TRANSFORMS
 from tougda_fast.errors import InputError
 from tougda_fast.files import write_atomically
-from tougda_fast.training.network import Network, Shape, gated_encoder
+from tougda_fast.training.method import Method
+from tougda_fast.training.network import Network, Shape
 from tougda_fast.training.pipeline import Pipeline
 from tougda_fast.training.settings import Settings
 from tougda_fast.training.user_encoder import EncoderSource, UserEncoder
@@ -51,9 +53,12 @@ def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): v for name, v in tensors.items() if name.startswith(prefix)}
 
 
-def new_network(shape: Shape, settings: Settings, encoder: EncoderSource | None) -> Network:
-    module = gated_encoder(shape, settings) if encoder is None else UserEncoder(encoder, shape)
-    return Network(module, shape, settings)
+def new_network(
+    method: Method, shape: Shape, settings: Settings, encoder: EncoderSource | None
+) -> Network:
+    if encoder is None:
+        return method.network(shape, settings)
+    return Network(UserEncoder(encoder, shape), shape, settings)
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,7 @@ def save_model(model: Model, folder: Path) -> None:
             old.unlink()
 
 
-def load_model(folder: Path, encoder: EncoderSource | None) -> Model:
+def load_model(folder: Path, encoder: EncoderSource | None, methods: Mapping[str, Method]) -> Model:
     index = folder / "model.json"
     if not index.is_file():
         inner = folder / "model"
@@ -133,12 +138,14 @@ def load_model(folder: Path, encoder: EncoderSource | None) -> Model:
             )
         if description["user_encoder"] != (encoder is not None):
             raise InputError("pass `encoder=` exactly when the model was fitted with your own.")
+        if (name := description["arguments"]["method"]) not in methods:
+            raise InputError(f"it was fitted by the method {name!r}. Pass that as `method=`.")
         weights = folder / Path(description["weights"]).name
         content = weights.read_bytes()
         if _weights_file(folder, content) != weights:
             raise ValueError(f"{weights.name} has been changed or cut short")
         with torch.random.fork_rng(devices=[]):  # building a network draws its first weights
-            return _rebuild(description, safetensors.torch.load(content), encoder)
+            return _rebuild(description, safetensors.torch.load(content), methods[name], encoder)
     except InputError as error:
         raise InputError(f"Cannot open the model in {folder}: {error}") from None
     except DAMAGE as error:
@@ -148,7 +155,10 @@ def load_model(folder: Path, encoder: EncoderSource | None) -> Model:
 
 
 def _rebuild(
-    description: dict[str, Any], tensors: dict[str, Tensor], encoder: EncoderSource | None
+    description: dict[str, Any],
+    tensors: dict[str, Tensor],
+    method: Method,
+    encoder: EncoderSource | None,
 ) -> Model:
     if unknown := description["settings"].keys() - {declared.name for declared in fields(Settings)}:
         raise InputError(
@@ -156,7 +166,7 @@ def _rebuild(
             f"({description['library_version']}). Upgrade to open it."
         )
     shape, settings = Shape(**description["shape"]), Settings(**description["settings"])
-    network = new_network(shape, settings, encoder)
+    network = new_network(method, shape, settings, encoder)
     network.load_state_dict(under("network.", tensors))
     transforms = [
         TRANSFORMS[step["kind"]](

@@ -1,15 +1,13 @@
-"""A method, and what it is given to train on. There is no place here for target labels."""
+"""What a method is given to train on. There is no place here for target labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from tougda_fast.data.batching import Pair, Scheduler
 from tougda_fast.objectives import weighted_cross_entropy
-from tougda_fast.training.loop import Plan
 from tougda_fast.training.network import Network, Shape
 from tougda_fast.training.settings import Settings
 
@@ -38,10 +36,3 @@ class Task:
         return weighted_cross_entropy(
             logits[: len(classes)], classes, weights, self.settings.label_smoothing
         )
-
-
-class Method(NamedTuple):
-    """How to train on a task, and the settings to do it with, unless a recipe chooses them."""
-
-    plan: Callable[[Task], Plan]
-    settings: dict[str, Any] | None = None
