@@ -1,12 +1,15 @@
 """A method: a network, how to train it, and the settings to do that with."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from tougda_fast.errors import InputError
 from tougda_fast.training.loop import Plan
 from tougda_fast.training.network import Network, Shape, gated_encoder
 from tougda_fast.training.settings import Settings
 from tougda_fast.training.task import Task
+
+Kind = Literal["networks", "sets"]
 
 
 def gated_network(shape: Shape, settings: Settings) -> Network:
@@ -20,6 +23,18 @@ class Method(NamedTuple):
     plan: Callable[[Task], Plan]
     settings: dict[str, Any] | None = None
     network: Callable[[Shape, Settings], Network] = gated_network
+    kinds: tuple[Kind, ...] = ("networks", "sets")  # the data that it takes
+    on_sets: dict[str, Any] | None = None  # the settings that differ for sets of graphs
 
     def settings_for(self, whole_graphs: bool) -> dict[str, Any] | None:
+        """The settings for one kind of data. The wrong kind is refused."""
+        if ("sets" if whole_graphs else "networks") not in self.kinds:
+            nodes, graphs = "the nodes of one network", "the graphs of a set"
+            given, taken = (graphs, nodes) if whole_graphs else (nodes, graphs)
+            raise InputError(
+                f"The method {self.name} classifies {taken}, but this data asks for {given}. "
+                "Choose another method, such as tougda or gcn."
+            )
+        if whole_graphs and self.on_sets:
+            return (self.settings or {}) | self.on_sets
         return self.settings
