@@ -46,11 +46,20 @@ class Settings:
     noise: float = setting(0.0, "Spread of the noise added to dense features in training.")
 
     epochs: int = setting(200, "Epochs of adaptation.", 1)
-    batch_size: int = setting(128, "Most graphs from each domain in a batch.", 1)
+    batch_size: int = setting(
+        128, "Most graphs, or seed nodes of a sampled network, from each domain in a batch.", 1
+    )
     batch_nodes: int = setting(100_000, "Most nodes from each domain in a batch of graphs.", 1)
     batch_entries: int = setting(
         1_000_000, "Most directed edges from each domain in such a batch.", 1
     )
+    sampling: Literal["auto", "on", "off"] = setting(
+        "auto", "Train networks on sampled batches; auto does if they do not fit in memory."
+    )
+    fanout: int = setting(10, "Most neighbours that a sampled batch draws for a node.", 1, 10**6)
+    hops: int = setting(0, "How far a sampled batch reaches from its seeds; 0 to choose.", 0, 16)
+    epoch_steps: int = setting(0, "Most steps in an epoch of sampled training; 0 to choose.")
+    memory_gb: float = setting(0.0, "Memory to plan for, if less than what is free; 0 for all.")
     optimizer: Literal["sgd", "adam"] = setting("sgd", "The teacher's optimiser.")
     lr: float = setting(0.02, "The teacher's learning rate.")
     student_lr: float = setting(0.001, "The student's learning rate, for Adam.")
