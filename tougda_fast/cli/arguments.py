@@ -45,7 +45,7 @@ class Train:
     target: str | None = None
     """The domain to predict: a benchmark or a path. Its labels, if any, are only scored against."""
     method: str = "tougda"
-    """tougda, or gcn for a GCN trained on the source alone."""
+    """tougda, or a baseline such as gcn, which is trained on the source alone."""
     recipe: Literal["auto", "paper"] = "auto"
     """auto chooses settings from the data; paper has the paper's."""
     seed: int = 0
@@ -84,6 +84,29 @@ class Predict:
 
 
 @dataclass(frozen=True)
+class Study:
+    """Compare methods on every ordered pair of domains. Repeat the command to resume it."""
+
+    suite: tyro.conf.Positional[tuple[str, ...]]
+    """citation, cdne, airports, twitch, mutagenicity, letter or nci; or two or more domains."""
+    out: Path
+    """The folder for the records, tables and report.html: a new one, or this study's."""
+    methods: tuple[str, ...] | None = None
+    """Such as gcn, tougda (the auto recipe) and tougda-paper. The default is all that suit."""
+    runs: int = 3
+    """The number of seeds, which count from 0."""
+    analyses: tuple[Literal["ablations", "beta", "embeddings"], ...] | None = None
+    """The paper's analyses. The default is all of them, or none if --methods is given."""
+    targets: tuple[str, ...] | None = None
+    """Keep only the pairs that end in these domains."""
+    json: bool = False
+    """Print a JSON list, with one object for each method on each pair."""
+    hardware: Hardware = field(default_factory=Hardware)
+    files: ReadOptions = field(default_factory=ReadOptions)
+    settings: Changes = field(default_factory=Changes)
+
+
+@dataclass(frozen=True)
 class Datasets:
     """List the benchmarks."""
 
@@ -100,4 +123,10 @@ class Info:
 
 
 # Each name is also the module that runs it.
-COMMANDS: dict[str, Any] = {"train": Train, "predict": Predict, "datasets": Datasets, "info": Info}
+COMMANDS: dict[str, Any] = {
+    "train": Train,
+    "predict": Predict,
+    "study": Study,
+    "datasets": Datasets,
+    "info": Info,
+}

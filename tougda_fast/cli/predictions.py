@@ -1,22 +1,13 @@
 """The predictions file: `id`, `label`, `confidence`, then `p_<class>` for each class."""
 
-import re
 from pathlib import Path
 
 from tougda_fast.data.arrays import Array
 from tougda_fast.errors import InputError
 from tougda_fast.files import replacing
+from tougda_fast.study.formats import csv_cell
 
 _HEADER = "id,label,confidence,"
-# What a spreadsheet would run. A signed number is only a number.
-_FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]+\Z)\s*[=+\-@]")
-# A spreadsheet may take any of these for the separator, and start a formula after it.
-_NEEDS_QUOTES = re.compile("[,;'\t\"\r\n]")
-
-
-def _cell(value: object) -> str:
-    text = f"'{value}" if _FORMULA.match(str(value)) else str(value)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def check_replaceable(path: Path) -> None:
@@ -30,11 +21,12 @@ def check_replaceable(path: Path) -> None:
 
 
 def write_predictions(path: Path, ids: Array, classes: Array, probabilities: Array) -> None:
-    labels = [_cell(label) for label in classes.tolist()]
+    labels = [csv_cell(label) for label in classes.tolist()]
     line = "%s,%s" + ",%.6g" * (1 + len(labels)) + "\n"
     rows = zip(ids.tolist(), probabilities.argmax(axis=1).tolist(), probabilities, strict=True)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        file.write(_HEADER + ",".join(_cell(f"p_{label}") for label in classes.tolist()) + "\n")
+        file.write(_HEADER + ",".join(csv_cell(f"p_{label}") for label in classes.tolist()) + "\n")
         file.writelines(
-            line % (_cell(name), labels[best], row[best], *row.tolist()) for name, best, row in rows
+            line % (csv_cell(name), labels[best], row[best], *row.tolist())
+            for name, best, row in rows
         )

@@ -1,1 +1,8 @@
-"""What looks at a fitted model from outside: scores and reports. Only this reads target labels."""
+"""What looks at fitted models from outside: scores, studies and reports.
+
+Only this package reads target labels.
+"""
+
+from tougda_fast.study.runner import run_study
+
+__all__ = ["run_study"]

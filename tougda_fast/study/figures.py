@@ -96,10 +96,10 @@ class _Axes:
 
 def lines(*curves: Mapping[Any, float], width: int = 230, height: int = 130) -> Html:
     """One line for each `{x: y}`, in the colour of its place."""
-    series = [(np.array([*curve]), np.array([*curve.values()])) for curve in curves]
-    all_x, all_y = map(np.concatenate, zip(*series, strict=True))
+    series = {k: (np.array([*c]), np.array([*c.values()])) for k, c in enumerate(curves) if c}
+    all_x, all_y = map(np.concatenate, zip(*series.values(), strict=True))
     axes, marks = _Axes(all_x, all_y, width, height), []
-    for number, (x, y) in enumerate(series):
+    for number, (x, y) in series.items():
         every = math.ceil(len(x) / _MOST_POINTS_IN_A_LINE)
         points = [f"{a} {b}" for a, b in zip(axes.x(x[::every]), axes.y(y[::every]), strict=True)]
         marks.append(tag("path.curve", d="M" + "L".join(points), stroke=colour(number)))

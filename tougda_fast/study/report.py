@@ -1,23 +1,19 @@
 """`report.html`: what one fit did, and how far to trust it."""
 
-import platform
 from collections import Counter, defaultdict
 from dataclasses import asdict
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from tougda_fast import __version__
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array, owners
 from tougda_fast.estimator import TOUGDA
-from tougda_fast.study import figures
+from tougda_fast.study import embeddings, figures
 from tougda_fast.study.page import Html, captioned, facts, grid, page, section, table, tag, tile
 from tougda_fast.study.scores import readable, truth_and_prediction
+from tougda_fast.study.trial import versions
 
-_POINTS = 200  # of each domain; t-SNE is most of the report's time
-_DOMAIN_COLOURS = np.array([7, 6])  # unlike those of the first classes
 _EDGES = 8
 _MATRIX_CLASSES = 25
 
@@ -152,28 +148,20 @@ def _confidence(confidence: Array, classes: int) -> Html:
 
 
 def _embeddings(model: TOUGDA, source_only: TOUGDA, source: Domain, target: Domain) -> Html:
-    random = np.random.default_rng(0)
-    known = random.permutation(np.flatnonzero(source.labelled))[:_POINTS]
-    unknown = random.permutation(target.num_samples)[:_POINTS]
-    assert source.y is not None
-    domain = _DOMAIN_COLOURS.repeat([len(known), len(unknown)])
-    order = random.permutation(len(domain))  # so that neither domain is painted over the other
-    by_domain, by_class = [], []
+    classes, by_domain, by_class = model.classes_.astype(str).tolist(), [], []
     for title, fitted in (("Before: source-only", source_only), ("After", model)):
-        first, second = fitted.embed(source), fitted.embed(target)
-        points = figures.flattened(np.concatenate([first[known], second[unknown]]))[order]
-        labels = np.concatenate([source.y[known], fitted.predict(target)[unknown]])
-        by_domain.append(captioned(f"{title}, by domain", figures.scatter(points, domain[order])))
-        numbers = model.classes_.searchsorted(labels)[order]
-        by_class.append(captioned(f"{title}, by class", figures.scatter(points, numbers)))
+        sample = embeddings.sample(fitted, source, target, predicted=True).flattened()
+        by_domain.append(captioned(f"{title}, by domain", sample.by_domain()))
+        by_class.append(captioned(f"{title}, by class", sample.by_class(classes)))
+    known, unknown = np.bincount(sample.in_target)
     return section(
         "Embeddings before and after adaptation",
-        f"t-SNE of {len(known)} source and {len(unknown)} target samples. Domains that are aligned "
+        f"t-SNE of {known} source and {unknown} target samples. Domains that are aligned "
         "mix within each cluster. Classes are the source's labels and the target's predictions.",
         grid(*by_domain),
-        figures.legend(zip(_DOMAIN_COLOURS, ("source", "target"), strict=True)),
+        embeddings.domain_legend(),
         grid(*by_class),
-        figures.legend(enumerate(model.classes_)),
+        figures.legend(enumerate(classes)),
     )
 
 
@@ -227,12 +215,10 @@ def _losses(history: list[dict[str, Any]]) -> Html:
 def _settings(model: TOUGDA, texts: dict[str, str]) -> Html:
     shown = "method", "recipe", "kept_seed", "runs", "backend", "device", "fit_seconds"
     run = {name: texts[name] for name in shown if name in texts}
-    versions = {name: version(name) for name in ("torch", "numpy", "scipy", "scikit-learn")}
-    versions = {"tougda_fast": __version__, "python": platform.python_version(), **versions}
     return section(
         "Settings and versions",
         "Every setting, as the fit used it.",
         captioned("Run", facts({**run})),
         captioned("Settings", facts(asdict(model.settings_))),
-        captioned("Versions", facts({**versions, "platform": platform.platform(terse=True)})),
+        captioned("Versions", facts({**versions()})),
     )

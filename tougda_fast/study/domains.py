@@ -1,0 +1,68 @@
+"""The domains of a study: loading them, and telling one from another."""
+
+import difflib
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from tougda_fast.data import SUITES, Domain, ReadOptions, as_domain, load_pair
+from tougda_fast.errors import InputError
+
+
+def load_domains(given: Any, options: ReadOptions) -> dict[str, Domain]:
+    """A suite's domains, or those of a list or a mapping, under distinct names."""
+    if isinstance(given, str | os.PathLike | Domain):
+        given = [given]
+    items = list(given.values() if isinstance(given, Mapping) else given)
+    domains = _read(_suite(items) if len(items) < 2 else items, options)
+    for domain in domains:
+        if domain.y is None:
+            raise InputError(
+                f"{domain.name} has no labels, and a study needs them in every domain. "
+                "To predict an unlabelled target, use `tougda train`."
+            )
+        if (domain.ptr is None) != (domains[0].ptr is None):
+            raise InputError(
+                f"Of {domains[0].name} and {domain.name}, one is a network and the other a set of "
+                "graphs. A study's domains must be of one kind."
+            )
+    names = [*map(str, given)] if isinstance(given, Mapping) else [d.name for d in domains]
+    uses = Counter(names)
+    names = [name if uses[name] == 1 else f"{name} #{k}" for k, name in enumerate(names, 1)]
+    return {name: domain.renamed(name) for name, domain in zip(names, domains, strict=True)}
+
+
+def _suite(items: list[Any]) -> tuple[str, ...]:
+    name = str(items[0]).lower() if items else ""
+    if name not in SUITES:
+        hint = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, SUITES, 1))
+        raise InputError(f"A study needs two or more domains, or one of {', '.join(SUITES)}.{hint}")
+    return SUITES[name]
+
+
+def _read(items: Any, options: ReadOptions) -> list[Domain]:
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return [as_domain(item, options) for item in items]
+    # Two at a time, because a benchmark's partner settles which one its name means.
+    pairs = zip(items[::2], [*items[1::2], items[0]], strict=False)
+    return [domain for pair in pairs for domain in load_pair(*pair, options)][: len(items)]
+
+
+def domain_digest(domain: Domain) -> str:
+    """Stands for what was read, wherever the files lie."""
+    parts: list[Any] = [domain.edge_index, domain.edge_weight, domain.ptr]
+    parts += [domain.ids.astype(str), domain.labelled, domain.y]
+    for table in (domain.x, domain.edge_attr):
+        x = table.numeric
+        parts += [table.names, *((x.indptr, x.indices, x.data) if sp.issparse(x) else (x,))]
+        for name, column in table.categorical.items():
+            parts += [(name, *column.levels), column.codes]
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(b"" if part is None else np.ascontiguousarray(part).tobytes())
+    return digest.hexdigest()

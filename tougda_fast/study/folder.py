@@ -1,0 +1,113 @@
+"""A study's folder, which any number of processes may fill at once."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import filelock
+import numpy as np
+
+from tougda_fast.errors import InputError
+from tougda_fast.files import replacing, write_atomically
+from tougda_fast.study.embeddings import Sample
+
+FORMAT_VERSION = 1
+Record = dict[str, Any]
+_KEY = "label", "variation", "source", "target", "seed", "definition"
+
+
+def record_name(run: Record) -> str:
+    """Readable, safe on any file system, and different for any two runs."""
+    key = [run[name] for name in _KEY]
+    words = (re.sub("[^A-Za-z0-9.]+", "-", str(part))[:40].strip("-.") for part in key[:-1])
+    digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:12]
+    return "_".join([*filter(None, words), digest])
+
+
+def row_of(record: Record) -> tuple[str, str]:
+    return record["label"], record["variation"]
+
+
+class StudyFolder:
+    """`study.json` says whose data the folder holds. A run is done once its record exists."""
+
+    def __init__(self, path: Path, digests: dict[str, str]) -> None:
+        self.path, index = path, path / "study.json"
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file, but --out needs a folder.")
+        names = [entry.name for entry in path.glob("[!.]*")]
+        if names and not (index.is_file() and b'"study_format_version"' in index.read_bytes()):
+            raise InputError(
+                f"{path} already holds {min(names)}, and no study. "
+                "Choose a new or empty folder for --out."
+            )
+        (path / ".locks").mkdir(parents=True, exist_ok=True)
+        with self.lock("folder"):
+            if not index.exists():
+                _write(index, {"study_format_version": FORMAT_VERSION, "domains": digests})
+            held = _read(index, "study_format_version", "domains")
+        if held["study_format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} is from a newer tougda_fast. Upgrade to go on with it.")
+        if differing := dict(held["domains"].items() ^ digests.items()):
+            raise InputError(
+                f"{path} holds a study of other data: it differs in "
+                f"{', '.join(sorted(differing))}. Choose another --out."
+            )
+        self.domains: list[str] = list(held["domains"])
+
+    def lock(self, name: str) -> filelock.BaseFileLock:
+        """The system frees it when its process ends, in whatever way."""
+        return filelock.FileLock(self.path / ".locks" / name)
+
+    def record(self, run: Record) -> Record | None:
+        path = self._file("runs", run)
+        return _read(path, *_KEY, "figures") if path.exists() else None
+
+    def records(self) -> list[Record]:
+        """Every finished run, oldest first."""
+        found = (_read(path, *_KEY, "figures") for path in self.path.glob("runs/[!.]*.json"))
+        return sorted(found, key=lambda record: record["finished"])
+
+    def keep(self, record: Record) -> None:
+        _write(self._file("runs", record), record)
+        self._file("failures", record).unlink(missing_ok=True)
+
+    def keep_failure(self, failure: Record) -> None:
+        _write(self._file("failures", failure), failure)
+
+    def failures(self) -> list[Record]:
+        return [_read(path, *_KEY) for path in sorted(self.path.glob("failures/[!.]*.json"))]
+
+    def keep_sample(self, run: Record, kind: str, sample: Sample) -> None:
+        with replacing(self._file(kind, run, "npz")) as scratch, scratch.open("wb") as file:
+            np.savez(file, **sample._asdict())
+
+    def sample(self, run: Record, kind: str) -> Sample | None:
+        path = self._file(kind, run, "npz")
+        if not path.exists():
+            return None
+        try:
+            with path.open("rb") as file, np.load(file) as arrays:
+                return Sample(**arrays)
+        except (BadZipFile, EOFError, TypeError, ValueError):
+            raise InputError(f"{path} is corrupt. Delete it.") from None
+
+    def _file(self, kind: str, run: Record, suffix: str = "json") -> Path:
+        return self.path / kind / f"{record_name(run)}.{suffix}"
+
+
+def _write(path: Path, value: Record) -> None:
+    write_atomically(path, json.dumps(value, indent=1).encode() + b"\n")
+
+
+def _read(path: Path, *keys: str) -> Record:
+    try:
+        value = json.loads(path.read_bytes())
+    except ValueError:
+        value = None
+    if not isinstance(value, dict) or not value.keys() >= set(keys):
+        raise InputError(f"{path} is corrupt. Delete it, and the study makes it again.")
+    return value

@@ -1,0 +1,68 @@
+"""Tables as CSV, Markdown and LaTeX. A user's text stays text in each."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tougda_fast.study.tables import Table
+
+# What a spreadsheet would run. A signed number is only a number.
+_FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]+\Z)\s*[=+\-@]")
+# A spreadsheet may take any of these for the separator, and start a formula after it.
+_NEEDS_QUOTES = re.compile("[,;'\t\"\r\n]")
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"[": "{[}", "*": "{*}"}  # after the end of a row, these would be its arguments
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "→": r"$\to$",
+    }
+)
+
+
+def csv_cell(value: object) -> str:
+    text = f"'{value}" if _FORMULA.match(str(value)) else str(value)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    def cell(value: Any) -> str:
+        if value is None:
+            return ""
+        return f"{value:.6f}" if isinstance(value, float) else csv_cell(value)
+
+    return "".join(",".join(map(cell, row)) + "\n" for row in (header, *rows))
+
+
+def markdown(table: Table) -> str:
+    def text(value: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(value.split()))
+
+    header, *rows = (f"| {' | '.join(map(text, row))} |\n" for row in (table.header, *table.rows))
+    rule = "|---|" + "--:|" * (len(table.header) - 1)
+    return f"## {text(table.title)}\n\n{text(table.note)}\n\n{header}{rule}\n{''.join(rows)}"
+
+
+def latex(table: Table) -> str:
+    """A float that needs no package."""
+
+    def text(value: str) -> str:
+        return " ".join(value.split()).translate(_LATEX)
+
+    header, *rows = (" & ".join(map(text, row)) + r" \\" for row in (table.header, *table.rows))
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{text(table.title)}. {text(table.note)}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        *(r"\hline", header, r"\hline", *rows, r"\hline"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,204 @@
+"""Every method on every ordered pair of domains, with several seeds."""
+
+import functools
+import itertools
+import os
+import traceback
+from collections.abc import Callable, Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from tougda_fast.backends.choice import backend_name, use_backend
+from tougda_fast.data import Domain, ReadOptions
+from tougda_fast.errors import InputError
+from tougda_fast.estimator import TOUGDA
+from tougda_fast.ops.checks import check_choice
+from tougda_fast.read_options import DEFAULT_OPTIONS
+from tougda_fast.study import embeddings, variants
+from tougda_fast.study.domains import domain_digest, load_domains
+from tougda_fast.study.folder import Record, StudyFolder, record_name, row_of
+from tougda_fast.study.publishing import publish
+from tougda_fast.study.scores import mean_over, shared_graphs
+from tougda_fast.study.trial import Watched, measure
+from tougda_fast.study.variants import Variant
+from tougda_fast.training.method import Method
+
+ANALYSES = "ablations", "beta", "embeddings"
+
+
+def run_study(
+    domains: Any,
+    out: str | os.PathLike[str],
+    methods: Sequence[str | Method] | None = None,
+    runs: int = 3,
+    *,
+    analyses: Sequence[str] | None = None,
+    targets: Sequence[str] | None = None,
+    device: str = "auto",
+    backend: str = "auto",
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    say: Callable[[str], None] = lambda line: None,
+    **settings: Any,
+) -> list[dict[str, Any]]:
+    """Make the runs that `out` lacks, then write its tables and its report.
+
+    Args:
+        domains: a suite's name; or a list, or a mapping from names, of what `TOUGDA.fit` takes.
+        methods: names or `Method`s. The default is all that suit the data.
+        runs: the number of seeds, which count from 0.
+        analyses: any of `ANALYSES`. The default is all of them, or none if `methods` is given.
+        targets: keep only the pairs that end in these domains.
+        say: is given a line of progress at a time.
+        settings: any field of `Settings`, for every method.
+
+    Returns:
+        One result for each method or variation on each pair. A run that raised is listed in its
+        `failures`, and is tried again by the next call.
+    """
+    if not isinstance(runs, int) or runs < 1:
+        raise InputError(f"runs must be 1 or more, not {runs!r}.")
+    if analyses is None:
+        analyses = ANALYSES if methods is None else ()
+    analyses = _listed(analyses)
+    for analysis in analyses:
+        check_choice("analysis", analysis, ANALYSES)
+    checked = TOUGDA(device=device, backend=backend, **settings)
+    with use_backend(backend):
+        hardware = checked.device.type, backend_name(checked.device)
+    loaded = load_domains(domains, reading)
+    targets = _listed(targets or list(loaded))
+    for name in targets:
+        check_choice("target", name, loaded)
+    whole_graphs = next(iter(loaded.values())).ptr is not None
+    rows = variants.choose(methods and _listed(methods), whole_graphs, checked.changes)
+    varied = [variation for row in rows for variation in row.varied(analyses)]
+    if not varied and {"ablations", "beta"} & set(analyses):
+        raise InputError("Ablations and the sweep of beta need the method tougda or tougda-paper.")
+    for domain in loaded.values():
+        say(domain.describe())
+
+    folder = StudyFolder(Path(out), {name: domain_digest(d) for name, d in loaded.items()})
+    pairs = [pair for pair in itertools.permutations(folder.domains, 2) if pair[1] in targets]
+    defined = [(row, row.definition(hardware)) for row in rows + varied]
+    # Seed by seed, so that a study that is cut short has whole tables.
+    wanted = [_Run(*row, *pair, seed) for seed in range(runs) for row in defined for pair in pairs]
+    runner = _Runner(folder, loaded, {"device": device, "backend": backend}, say)
+    outcomes = runner.complete(wanted)
+    if "embeddings" in analyses:
+        runner.flatten(wanted)
+    publish(folder, loaded, [run.key for run in wanted], say)
+    say(f"Wrote the tables and report.html in {folder.path}.")
+    cells = len(defined) * len(pairs)
+    return [_result(outcomes[first::cells]) for first in range(cells)]
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | Method) else list(value)
+
+
+class _Run(NamedTuple):
+    variant: Variant
+    definition: str
+    source: str
+    target: str
+    seed: int
+
+    @property
+    def key(self) -> Record:
+        """The start of the run's record."""
+        row = self.variant
+        return {
+            "source": self.source,
+            "target": self.target,
+            "method": row.method.name,
+            "recipe": row.recipe,
+            "label": row.label,
+            "analysis": row.analysis,
+            "variation": row.variation,
+            "changes": row.changes,
+            "definition": self.definition,
+            "seed": self.seed,
+        }
+
+    def __str__(self) -> str:
+        row = " ".join(row_of(self.key)).strip()
+        return f"{row}, {self.source} -> {self.target}, seed {self.seed}"
+
+
+class _Runner:
+    def __init__(
+        self,
+        folder: StudyFolder,
+        domains: dict[str, Domain],
+        hardware: dict[str, Any],
+        say: Callable[[str], None],
+    ) -> None:
+        self._folder, self._domains, self._hardware, self._say = folder, domains, hardware, say
+        self._shared = functools.cache(lambda s, t: shared_graphs(domains[s], domains[t]))
+
+    def complete(self, runs: list[_Run]) -> list[Record]:
+        """Each run's record or failure. Those that another process is making are left to last."""
+        outcomes = {k: r for k, run in enumerate(runs) if (r := self._folder.record(run.key))}
+        self._say(f"{len(outcomes)} of {len(runs)} runs are in {self._folder.path} already.")
+        for blocking, (k, run) in itertools.product((False, True), enumerate(runs)):
+            if k in outcomes:
+                continue
+            try:
+                held = self._folder.lock(record_name(run.key)).acquire(blocking=blocking)
+            except filelock.Timeout:
+                continue
+            with held:
+                outcomes[k] = self._folder.record(run.key) or self._make(run)
+            self._say(f"[{len(outcomes)}/{len(runs)}] {run}: {_in_brief(outcomes[k])}")
+        return [outcomes[k] for k in range(len(runs))]
+
+    def _make(self, run: _Run) -> Record:
+        row, pair = run.variant, (self._domains[run.source], self._domains[run.target])
+        pictured = not (run.seed or row.analysis) and [*run[2:4]] == self._folder.domains[:2]
+        try:
+            options = self._hardware | row.changes
+            model = Watched(row.recipe or "auto", run.seed, method=row.method, **options)
+            record = run.key | measure(model, *pair, self._shared(run.source, run.target))
+            # Kept whether or not it is asked for, so that asking later repeats no fit.
+            sample = embeddings.sample(model, *pair, predicted=False) if pictured else None
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            failure = run.key | {"error": cause, "traceback": traceback.format_exc()}
+            self._folder.keep_failure(failure)
+            return failure
+        if sample:
+            self._folder.keep_sample(record, "embeddings", sample)
+        record["finished"] = datetime.now(timezone.utc).isoformat()
+        self._folder.keep(record)
+        return record
+
+    def flatten(self, runs: list[_Run]) -> None:
+        for key in (run.key for run in runs):
+            sample = self._folder.sample(key, "embeddings")
+            if sample and not self._folder.sample(key, "tsne"):
+                self._folder.keep_sample(key, "tsne", sample.flattened())
+
+
+def _in_brief(outcome: Record) -> str:
+    if "error" in outcome:
+        return f"failed ({outcome['error']})"
+    figures = outcome["figures"]
+    return f"{100 * figures['accuracy']:.1f} % in {figures['fit_seconds']:.1f} s"
+
+
+def _result(outcomes: list[Record]) -> dict[str, Any]:
+    """One row on one pair, over its seeds, in the form of `tougda train --json`."""
+    done = [outcome for outcome in outcomes if "figures" in outcome]
+    runs = [{"seed": record["seed"], **record["figures"]} for record in done]
+    named = "source", "target", "method", "recipe", "label", "variation", "changes"
+    return {
+        **{name: outcomes[0][name] for name in named},
+        **{name: done[0][name] if done else None for name in ("backend", "device")},
+        **dict.fromkeys(("fit_seconds", "accuracy", "macro_f1", "oracle_accuracy")),
+        **(mean_over(runs) if runs else {}),
+        "runs": runs,
+        "failures": [{"seed": o["seed"], "error": o["error"]} for o in outcomes if "error" in o],
+    }

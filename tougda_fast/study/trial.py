@@ -1,0 +1,74 @@
+"""One fit, watched from outside."""
+
+import platform
+import time
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+
+from tougda_fast import __version__
+from tougda_fast.data import Domain
+from tougda_fast.data.arrays import Array
+from tougda_fast.estimator import TOUGDA
+from tougda_fast.study.scores import score
+
+
+class Watched(TOUGDA):
+    """Prepares a domain once, however many times in a row it is asked about it."""
+
+    _last: tuple[Any, Any, Any] = None, None, None
+
+    def _pack(self, data: Any) -> Any:
+        pipeline = self.model_.pipeline
+        if self._last[0] is not data or self._last[1] is not pipeline:
+            self._last = data, pipeline, super()._pack(data)
+        return self._last[2]
+
+
+class _Curve:
+    """An observer that keeps each epoch's target accuracy, and the time that this took."""
+
+    def __init__(self, model: TOUGDA, target: Domain) -> None:
+        assert target.y is not None
+        self._model, self._target = model, target
+        self._names, self._truth = np.unique(target.y[target.labelled], return_inverse=True)
+        self.accuracy: list[float] = []
+        self.seconds = 0.0
+
+    def __call__(self, epoch: Any) -> None:
+        start, model = time.perf_counter(), self._model
+        predicted = model.predict_proba(self._target).argmax(axis=1)[self._target.labelled]
+        same = model.classes_.astype(str)[:, None] == self._names.astype(str)
+        self.accuracy.append(float(same[predicted, self._truth].mean()))
+        self.seconds += time.perf_counter() - start
+
+
+def versions() -> dict[str, str]:
+    """Of everything that a result can depend on."""
+    return {
+        "tougda_fast": __version__,
+        "python": platform.python_version(),
+        **{name: version(name) for name in ("torch", "numpy", "scipy", "scikit-learn")},
+        "platform": platform.platform(terse=True),
+    }
+
+
+def measure(model: Watched, source: Domain, target: Domain, shared: Array) -> dict[str, Any]:
+    """Fit the model. Its scores are those of the last epoch; the oracle's, of the best."""
+    curve, start = _Curve(model, target), time.perf_counter()
+    model.fit(source, target, observer=curve)
+    seconds = time.perf_counter() - start - curve.seconds
+    scores: dict[str, Any] = score(target, model.predict_proba(target), model.classes_, shared)
+    best = max([*curve.accuracy, scores["accuracy"]])
+    return {
+        "figures": {"fit_seconds": seconds, **scores, "oracle_accuracy": best},
+        "backend": model.backend_,
+        "device": str(model.device),
+        "threads": torch.get_num_threads(),
+        "settings": asdict(model.settings_),
+        "versions": versions(),
+        "curve": [round(value, 5) for value in curve.accuracy],
+    }
