@@ -59,6 +59,19 @@ struct CutBatchArgs {
   int64_t* t_entry;
 };
 
+struct SampleHopArgs {
+  int64_t num_nodes, num_known, rows;
+  const int64_t* indptr;
+  const int32_t* indices;
+  const int64_t* nodes;
+  const int64_t* ptr;
+  int64_t num_entries, key;
+  int64_t* entries;
+  int32_t* senders;
+  int64_t* fresh;
+  int64_t* num_fresh;
+};
+
 // The inputs that weigh and weigh_backward share. Every floating buffer is real.
 struct GateInputs {
   int64_t rows;

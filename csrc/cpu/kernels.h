@@ -21,5 +21,6 @@ extern const VectorKernels baseline_kernels, avx2_kernels, avx512_kernels;
 void sort_edges(const SortEdgesArgs&);
 void transpose(const TransposeArgs&);
 void cut_batch(const CutBatchArgs&);
+void sample_hop(const SampleHopArgs&);
 
 }  // namespace tougda

@@ -63,6 +63,7 @@ PYBIND11_MODULE(_cpu, module) {
   bind<SortEdgesArgs>(module, "sort_edges", sort_edges);
   bind<TransposeArgs>(module, "transpose", transpose);
   bind<CutBatchArgs>(module, "cut_batch", cut_batch);
+  bind<SampleHopArgs>(module, "sample_hop", sample_hop);
   bind_vector(module, "weigh", &VectorKernels::weigh);
   bind_vector(module, "weigh_backward", &VectorKernels::weigh_backward);
   bind_vector(module, "aggregate", &VectorKernels::aggregate);

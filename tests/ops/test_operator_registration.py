@@ -34,6 +34,9 @@ def test_every_operator_passes_opcheck():
         rectified_product(square.relu(), square).sum().backward()
         packed = ptr, *graph.csr[:2], *Graph.from_edge_index(edge_index).transposed
         torch.ops.tougda.cut_batch(chosen, ptr, *packed, entry_ptr, 12, 50)
+        draws = graph.csr.indptr.diff().clamp(max=2).cumsum(0)
+        draws = torch.cat([ptr[:1], draws])
+        torch.ops.tougda.sample_hop(*graph.csr[:2], torch.arange(12), draws, int(draws[-1]), 7)
     names = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("tougda::")}
     assert {operator.name() for operator in recorder.calls} == names
     for operator, calls in recorder.calls.items():

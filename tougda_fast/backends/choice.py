@@ -6,7 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
 import torch
@@ -169,3 +169,9 @@ def use_backend(name: str) -> Iterator[None]:
         yield
     finally:
         _requested = before
+
+
+def on_host() -> AbstractContextManager[None]:
+    """For work on the CPU in the midst of a run whose back end serves only a GPU."""
+    for_gpu = _requested != "auto" and _BACKENDS[_requested][0] == "cuda"
+    return use_backend("auto" if for_gpu else _requested)

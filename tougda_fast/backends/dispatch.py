@@ -106,6 +106,7 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
 sort_edges = _register(kernels.SortEdges, 3)
 transpose = _register(kernels.Transpose, 3)
 cut_batch = _register(kernels.CutBatch, 7)
+sample_hop = _register(kernels.SampleHop, 4)
 weigh = _register(kernels.Weigh, 5)
 weigh_backward = _register(kernels.WeighBackward, 4)
 aggregate = _register(kernels.Aggregate, 3)

@@ -45,6 +45,7 @@ class GpuBackend:
     sort_edges = staticmethod(reference.sort_edges)
     transpose = staticmethod(reference.transpose)
     cut_batch = staticmethod(reference.cut_batch)
+    sample_hop = staticmethod(reference.sample_hop)
     rectified_product = staticmethod(reference.rectified_product)
     rectified_product_backward = staticmethod(reference.rectified_product_backward)
 

@@ -89,6 +89,31 @@ class CutBatch(NamedTuple):
         return self.chosen.shape
 
 
+class SampleHop(NamedTuple):
+    """Draw entries into each of the last `len(ptr) - 1` of `nodes`, and number their senders.
+
+    A node that is to get all its n entries gets them in order. For k < n, its entries are turned by
+    a random amount and cut into k even runs, and one is drawn from each run. So the k are distinct,
+    and every entry has the chance k / n. The draw depends on `key` and the node alone.
+    """
+
+    indptr: Tensor
+    indices: Tensor
+    nodes: Tensor  # int64 and distinct: all that have been reached so far
+    ptr: Tensor  # offsets of the drawn entries
+    num_entries: int
+    key: int
+
+    def outputs(self) -> Outputs:
+        """Each entry's place in the graph; its sender's place among `nodes` and then the new nodes;
+        the new nodes, ascending and padded with zeros; and their number."""
+        new, count = self.ptr.new_empty, self.num_entries
+        return new(count), new(count, dtype=torch.int32), new(count), new(())
+
+    def sizes(self) -> Sizes:
+        return self.indptr.shape[0] - 1, self.nodes.shape[0], self.ptr.shape[0] - 1
+
+
 class Weigh(NamedTuple):
     """Turn gates and edge weights into the values and diagonal of a normalised adjacency.
 

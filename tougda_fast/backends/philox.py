@@ -6,9 +6,8 @@ from torch import Tensor
 _WORD = 0xFFFFFFFF
 
 
-def random_words(seed: Tensor, count: int) -> Tensor:
-    """The first `count` 32-bit words of Philox4x32-10 under a 64-bit key, as int64."""
-    counter = torch.arange((count + 3) // 4, device=seed.device)
+def words_at(seed: Tensor | int, counter: Tensor) -> Tensor:
+    """`[counters, 4]`: the 32-bit words of Philox4x32-10 under a 64-bit key, as int64."""
     c0, c1, c2, c3 = counter & _WORD, counter >> 32, counter * 0, counter * 0
     key0, key1 = seed & _WORD, seed >> 32 & _WORD
     for _ in range(10):
@@ -16,7 +15,12 @@ def random_words(seed: Tensor, count: int) -> Tensor:
         c0, c1 = (second >> 32 ^ c1 ^ key0) & _WORD, second
         c2, c3 = (first >> 32 ^ c3 ^ key1) & _WORD, first
         key0, key1 = key0 + 0x9E3779B9, key1 + 0xBB67AE85
-    return torch.stack([c0, c1 & _WORD, c2, c3 & _WORD], dim=1).flatten()[:count]
+    return torch.stack([c0, c1 & _WORD, c2, c3 & _WORD], dim=1)
+
+
+def random_words(seed: Tensor, count: int) -> Tensor:
+    """The first `count` words of the stream."""
+    return words_at(seed, torch.arange((count + 3) // 4, device=seed.device)).flatten()[:count]
 
 
 def gate_numbers(seed: Tensor, count: int, dtype: torch.dtype) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from tougda_fast.backends import kernels
-from tougda_fast.backends.philox import drop_out, dropout_gain, gate_numbers
+from tougda_fast.backends.philox import drop_out, dropout_gain, gate_numbers, words_at
 
 _LOGIT_LIMIT = 40.0
 _CHUNK_ELEMENTS = 1 << 22  # bounds the entries-by-width tensors
@@ -60,6 +60,29 @@ def cut_batch(call: kernels.CutBatch, nodes: Tensor, entries: Tensor, *csr: Tens
     indices.copy_(call.packed_indices[entries] - node_shift[of_entry])
     t_indices.copy_(call.packed_t_indices[entries] - node_shift[of_entry])
     t_entry.copy_(call.packed_t_entry[entries] - entry_shift[of_entry])
+
+
+def sample_hop(
+    call: kernels.SampleHop, entries: Tensor, senders: Tensor, fresh: Tensor, num_fresh: Tensor
+) -> None:
+    row = _rows(call.ptr, len(entries))
+    node = call.nodes[len(call.nodes) - (len(call.ptr) - 1) + row]
+    k, wanted = torch.arange(len(row), device=row.device) - call.ptr[row], call.ptr.diff()[row]
+    first, degree = call.indptr[node], call.indptr[node + 1] - call.indptr[node]
+
+    def below(bound: Tensor, number: Tensor) -> Tensor:
+        words = words_at(call.key, number // 4 << 32 | node)
+        return words.gather(1, (number % 4).unsqueeze(1)).squeeze(1) * bound >> 32
+
+    begin, end = k * degree // wanted, (k + 1) * degree // wanted
+    drawn = (below(degree, k * 0) + begin + below(end - begin, k + 1)) % degree
+    entries.copy_(first + torch.where(wanted == degree, k, drawn))
+    reached = call.indices[entries].long()
+    new = reached[~torch.isin(reached, call.nodes)].unique()
+    ascending, places = torch.cat([call.nodes, new]).sort()
+    senders.copy_(places[torch.searchsorted(ascending, reached)])
+    fresh.zero_()[: len(new)] = new
+    num_fresh.fill_(len(new))
 
 
 class _Gates(NamedTuple):
