@@ -75,7 +75,7 @@ class GIBEncoder(torch.nn.Module):
     ) -> Any:
         """`[nodes, out_channels]`. With `return_kl`, `(out, kl summed over the layers)`."""
         graph, edge_weight = as_graph(edge_index, x.shape[0], x.shape[0], edge_weight)
-        x, terms = self._embed(x), []
+        x, terms = self.embed(x), []
         for conv in self.convs:
             x = conv(x, graph, edge_weight, edge_attr, return_kl=return_kl)
             if return_kl:
@@ -91,13 +91,14 @@ class GIBEncoder(torch.nn.Module):
         edge_attr: Tensor | None = None,
     ) -> Tensor:
         """`[layers, edges]`: each layer's alpha for each edge, in the caller's order."""
-        x, alphas = self._embed(x), []
+        x, alphas = self.embed(x), []
         for conv in self.convs:
             alphas.append(conv.keep_probability(x, edge_index, edge_attr))
             x, _ = conv(x, edge_index, edge_weight, edge_attr, return_kl=True)
         return torch.stack(alphas)
 
-    def _embed(self, x: Tensor | SparseFeatures) -> Any:
+    def embed(self, x: Tensor | SparseFeatures) -> Any:
+        """What the first gated layer reads."""
         if self.weight is None:
             return x
         epilogue: Any = {

@@ -135,6 +135,10 @@ class GIBConv(torch.nn.Module):
     ) -> Tensor:
         """alpha_e for each edge, in the caller's order. A self loop is never dropped: it has 1."""
         h, graph, _ = self._prepare(x, edge_index, None)
+        return self.alphas(h, graph, edge_attr)
+
+    def alphas(self, h: Tensor, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
+        """`keep_probability`, from `h = x @ weight`."""
         if not self.gated:
             return h.new_ones(graph.num_edges)
         score_dst, score_src = self._node_scores().of(h)
