@@ -103,7 +103,7 @@ def gates(senders, receivers, score_dst, score_src, uniform=torch.rand_like):
     alpha = logit.sigmoid()
     kl = (alpha * logit - softplus(logit)).mean() + math.log(2)
     with torch.no_grad():
-        jump = (uniform(alpha) < alpha).float().sub_(alpha)
+        jump = (uniform(alpha) < alpha).to(alpha.dtype).sub_(alpha)
     mask = alpha + jump
     r = torch.ones_like(score_dst).index_add_(0, receivers, mask).rsqrt()
     return mask * r.index_select(0, receivers) * r.index_select(0, senders), r * r, kl

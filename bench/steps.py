@@ -10,8 +10,8 @@ def noise(*shape, seed=0):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
 
-def leaf(*shape, seed=1):
-    return noise(*shape, seed=seed).detach().requires_grad_()
+def leaf(*shape, seed=1, dtype=torch.float32):
+    return noise(*shape, seed=seed).to(dtype).detach().requires_grad_()
 
 
 def training_step(forward, leaves):
@@ -22,7 +22,7 @@ def training_step(forward, leaves):
         outputs = forward()
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)
         if not upstream:
-            upstream.extend(noise(*y.shape) for y in outputs)
+            upstream.extend(noise(*y.shape).to(y.dtype) for y in outputs)
         return *outputs, *torch.autograd.grad(outputs, leaves, upstream)
 
     return step

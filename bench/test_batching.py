@@ -5,7 +5,9 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
+from bench.graphs import power_law
 from bench.report import OURS, Group
+from bench.steps import noise
 from bench.test_layers import GatedMessagePassing
 from tougda_fast import nn
 from tougda_fast.data import FeatureCoder, load_domain
@@ -18,9 +20,10 @@ from tougda_fast.training.stages import three_stages
 from tougda_fast.training.task import Task
 
 pyg = pytest.importorskip("torch_geometric")
-pytestmark = [pytest.mark.realdata, pytest.mark.parametrize("name", ["Letter-med", "NCI1"])]
-EPOCH = Group("an epoch of two gated layers and a mean readout", floor=5, goal=10)
-LOADING = Group("an epoch's loading alone")
+SETS = [pytest.param(name, marks=pytest.mark.realdata) for name in ("Letter-med", "NCI1")]
+EPOCH = Group("An epoch on a set of graphs", floor=5, goal=10)
+UNEVEN = Group("An epoch on tiny and huge graphs together", each=1)
+LOADING = Group("An epoch's loading alone")
 CPU, LIMITS = torch.device("cpu"), Limits(128, 10**6, 10**7)
 
 
@@ -29,6 +32,15 @@ def read(name):
     x = FeatureCoder.fit([domain.x]).transform(domain.x)
     y = torch.from_numpy(np.unique(domain.y, return_inverse=True)[1])
     return Prepared(x, domain.edge_index, None, None, domain.ptr), y
+
+
+def uneven():
+    """500 graphs of 3 to 6 nodes, and two of 10,000."""
+    sizes = [3, 4, 5, 6] * 125 + [10_000] * 2
+    ptr = torch.tensor([0, *sizes]).cumsum(0)
+    edges = [power_law(size, 4)[0] + start for size, start in zip(sizes, ptr, strict=False)]
+    data = Prepared(noise(int(ptr[-1]), 7).numpy(), torch.cat(edges, dim=1), None, None, ptr)
+    return data, torch.arange(len(sizes)) % 2
 
 
 def data_loader(data, y):
@@ -73,6 +85,7 @@ def pyg_epoch(data, y, width):
 
 @pytest.mark.parametrize("side", [OURS, "PyG"])
 @pytest.mark.parametrize("width", [64, 128])
+@pytest.mark.parametrize("name", SETS)
 def test_epoch(race, name, width, side):
     race(
         EPOCH,
@@ -83,6 +96,7 @@ def test_epoch(race, name, width, side):
 
 
 @pytest.mark.parametrize("side", [OURS, "PyG"])
+@pytest.mark.parametrize("name", SETS)
 def test_loading(race, name, side):
     data, y = read(name)
     if side == OURS:
@@ -91,3 +105,8 @@ def test_loading(race, name, side):
     else:
         loader = data_loader(data, y)
         race(LOADING, name, side, lambda: [batch.num_graphs for batch in loader])
+
+
+@pytest.mark.parametrize("side", [OURS, "PyG"])
+def test_uneven_epoch(race, side):
+    race(UNEVEN, "width 100", side, (our_epoch if side == OURS else pyg_epoch)(*uneven(), 100))

@@ -1,8 +1,5 @@
 """A whole fit, DBLPv8 to ACMv9, beside a plain PyG GCN on the source alone."""
 
-import subprocess
-import sys
-
 import pytest
 import torch
 from torch.nn.functional import cross_entropy, dropout
@@ -12,8 +9,8 @@ from tougda_fast import TOUGDA, load_pair
 
 pytestmark = [pytest.mark.realdata, pytest.mark.large]
 FITS = {
-    "paper": Group("fit, paper recipe", floor=4, goal=7),
-    "auto": Group("fit, auto recipe", floor=2, goal=4),
+    "paper": Group("Fit, paper recipe", floor=4, goal=7),
+    "auto": Group("Fit, auto recipe", floor=2, goal=4),
 }
 
 
@@ -40,9 +37,8 @@ def pair():
     return source, target
 
 
-@pytest.mark.parametrize("recipe", FITS)
-def test_the_yardstick(race, pair, recipe):
-    race(FITS[recipe], "DBLPv8 to ACMv9", "PyG yardstick", lambda: yardstick(pair[0]), rounds=1)
+def test_the_yardstick(race, pair):
+    race([*FITS.values()], "DBLPv8 to ACMv9", "PyG yardstick", lambda: yardstick(pair[0]), rounds=1)
 
 
 @pytest.mark.parametrize("recipe", FITS)
@@ -54,21 +50,3 @@ def test_our_fit(race, pair, recipe):
         lambda: TOUGDA(recipe, device="cpu").fit(*pair),
         rounds=3,
     )
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("recipe", FITS)
-def test_the_command_from_a_cold_start(pair, recipe, capsys):
-    program = (
-        "import sys; from tougda_fast.cli import main; main(sys.argv[1:]);"
-        "print(open('/proc/self/status').read())"
-    )
-    command = [sys.executable, "-c", program, "train", "--dataset", "ACMv9", "--recipe", recipe]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    seconds, peak = (
-        next(line.split()[1] for line in lines if key in line) for key in ("fit_seconds", "VmHWM")
-    )
-    with capsys.disabled():
-        print(
-            f"\n--recipe {recipe}: fit in {seconds} s, peak memory {int(peak) * 1024 / 1e9:.2f} GB"
-        )

@@ -1,5 +1,6 @@
 """Whole layers beside PyG's, forward and backward, with a gradient for the input too."""
 
+import functools
 import itertools
 import time
 
@@ -28,6 +29,7 @@ LAYERS = {
     "GINConv": lambda library, width, **_: library.GINConv(torch.nn.Linear(width, width)),
     "GCN2Conv": lambda library, width, **fixed: library.GCN2Conv(width, 0.1, 0.5, 1, **fixed),
 }
+CACHING = "GCNConv", "APPNP", "GCN2Conv"  # their first call does more than later ones
 FORMS = ["edge_index", "torch CSR", "SparseTensor"]
 NODES_AND_WIDTHS = [
     (100, 16),
@@ -82,6 +84,13 @@ def in_form(form, edge_index, nodes):
     )
 
 
+@functools.lru_cache(maxsize=len(FORMS))
+def fixed_form(form, edge_index, nodes):
+    """Made once for all the cases on a graph, with its caches full."""
+    made = in_form(form, edge_index, nodes)
+    return made.fill_cache_() if form == "SparseTensor" else made
+
+
 def drop_in(library, name, form, edge_index, nodes, width, fresh=False):
     """Ours is never `cached`. With `fresh`, each call copies the edges and then converts them."""
     fixed = {"cached": True} if library is not nn and not fresh else {}
@@ -93,7 +102,7 @@ def drop_in(library, name, form, edge_index, nodes, width, fresh=False):
     edges = (
         (in_form(form, edge_index.clone(), nodes) for _ in itertools.count())
         if fresh
-        else itertools.repeat(in_form(form, edge_index, nodes))
+        else itertools.repeat(fixed_form(form, edge_index, nodes))
     )
     return training_step(lambda: layer(*inputs, next(edges)), [x, *parameters])
 
@@ -105,11 +114,11 @@ def usable_forms(edge_index, width, fresh):
 
 
 def best_time(step, warm_up):
-    """The shortest of the calls that fit in 30 ms, or the time of one."""
+    """The shortest of the calls that fit in 30 ms, and of two at least if they fit in 0.3 s."""
     if warm_up:
         step()
     times = []
-    while sum(times) < 0.03:
+    while sum(times) < (0.3 if len(times) < 2 else 0.03):
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
@@ -124,7 +133,8 @@ def race_drop_in(race, group, case, side, name, edge_index, nodes, width, fresh=
         steps = [
             drop_in(pyg.nn, name, f, *arguments) for f in usable_forms(edge_index, width, fresh)
         ]
-        times = [best_time(step, warm_up=not fresh) for step in steps]
+        warm_up = not fresh and name in CACHING
+        times = [best_time(step, warm_up) for step in steps]
         step, rounds = steps[times.index(min(times))], 3 if min(times) > 0.1 else None
     race(group, f"{name}, {case}, {width}", side, step, rounds)
 
@@ -144,8 +154,6 @@ def test_pyg_computes_what_we_do_in_each_form(name):
 
 
 @pytest.mark.parametrize("side", [OURS, "PyG"])
-@pytest.mark.parametrize("width", graphs.WIDTHS)
-@pytest.mark.parametrize("graph", graphs.GRAPHS)
 def test_gated_layer(race, graph, width, side):
     edge_index, nodes = graphs.load(graph)
     if side != OURS:
@@ -155,8 +163,6 @@ def test_gated_layer(race, graph, width, side):
 
 @pytest.mark.parametrize("side", [OURS, "PyG"])
 @pytest.mark.parametrize("name", LAYERS)
-@pytest.mark.parametrize("width", graphs.WIDTHS)
-@pytest.mark.parametrize("graph", graphs.GRAPHS)
 def test_drop_in(race, graph, width, name, side):
     race_drop_in(race, DROP_IN, graph, side, name, *graphs.load(graph), width)
 

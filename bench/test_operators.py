@@ -17,8 +17,8 @@ SIDES = [OURS, *peers.PRODUCTS]
 NO_EDGE_LIST = SIDES[:-1]
 
 
-def gated(side, edge_index, nodes, width, **options):
-    leaves = leaf(nodes, width), leaf(nodes, seed=2), leaf(nodes, seed=3)
+def gated(side, edge_index, nodes, width, dtype=torch.float32, **options):
+    leaves = leaf(nodes, width, dtype=dtype), *(leaf(nodes, seed=s, dtype=dtype) for s in (2, 3))
     if side == OURS:
         graph = Graph.from_edge_index(edge_index, nodes)
         return training_step(lambda: ops.gated_propagate(leaves[0], graph, *leaves[1:]), leaves)
@@ -26,14 +26,14 @@ def gated(side, edge_index, nodes, width, **options):
     return training_step(lambda: peers.gated_propagate(peer, *leaves, **options), leaves)
 
 
-def ungated(side, edge_index, nodes, width):
-    h = leaf(nodes, width)
+def ungated(side, edge_index, nodes, width, dtype=torch.float32):
+    h = leaf(nodes, width, dtype=dtype)
     if side == OURS:
         graph = Graph.from_edge_index(edge_index, nodes)
         return training_step(lambda: ops.propagate(h, graph), [h])
     loops = torch.arange(nodes).expand(2, -1)
     peer = peers.PRODUCTS[side](torch.cat([edge_index, loops], dim=1), nodes, nodes)
-    r = peer.receivers.bincount().rsqrt()
+    r = peer.receivers.bincount().rsqrt().to(dtype)
     return training_step(
         functools.partial(peer.product, r[peer.receivers] * r[peer.senders], h), [h]
     )
@@ -74,23 +74,18 @@ def test_peers_compute_what_we_do(side):
 
 
 @pytest.mark.parametrize("side", SIDES)
-@pytest.mark.parametrize("width", graphs.WIDTHS)
-@pytest.mark.parametrize("name", graphs.GRAPHS)
-def test_gated(race, name, width, side):
-    edge_index, nodes = graphs.load(name)
+def test_gated(race, graph, width, side):
+    edge_index, nodes = graphs.load(graph)
     if side == "edge list":
         graphs.check_room_for_messages(edge_index, width)
-    race(GATED, f"{name}, {width}", side, gated(side, edge_index, nodes, width))
+    race(GATED, f"{graph}, {width}", side, gated(side, edge_index, nodes, width))
 
 
 @pytest.mark.parametrize("side", NO_EDGE_LIST)
-@pytest.mark.parametrize("width", graphs.WIDTHS)
-@pytest.mark.parametrize("name", graphs.GRAPHS)
-def test_ungated(race, name, width, side):
-    race(UNGATED, f"{name}, {width}", side, ungated(side, *graphs.load(name), width))
+def test_ungated(race, graph, width, side):
+    race(UNGATED, f"{graph}, {width}", side, ungated(side, *graphs.load(graph), width))
 
 
 @pytest.mark.parametrize("side", NO_EDGE_LIST)
-@pytest.mark.parametrize("width", graphs.WIDTHS)
 def test_sparse_features(race, width, side):
     race(FEATURES, f"width {width}", side, features(side, bag_of_words(), width))

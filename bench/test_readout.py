@@ -13,6 +13,7 @@ GROUPS = {
     "max": Group("Readout, max", floor=2),
     "mean max": Group("Readout, mean and max", floor=2.5),
 }
+UNEVEN = Group("Readout of tiny and huge graphs together", each=1)
 # graphs, mean nodes a graph, width
 CASES = [(128, 5, 64), (128, 30, 64), (4096, 30, 128), (8, 10_000, 128)]
 
@@ -40,8 +41,9 @@ PEERS = {
 }
 
 
-def readout(side, names, graphs, nodes, width):
+def readout(side, names, graphs, nodes, width, huge=()):
     sizes = torch.randint(1, 2 * nodes, (graphs,), generator=torch.Generator().manual_seed(0))
+    sizes = torch.cat([sizes, sizes.new_tensor(huge)])
     ptr, batch = torch.cat([sizes.new_zeros(1), sizes.cumsum(0)]), torch.repeat_interleave(sizes)
     x, names = leaf(len(batch), width), names.split()
     if side == "torch-scatter":
@@ -67,3 +69,9 @@ def test_peers_compute_what_we_do(side):
 def test_readout(race, names, case, side):
     name = "{} graphs of {}, width {}".format(*case)
     race(GROUPS[names], name, side, readout(side, names, *case))
+
+
+@pytest.mark.parametrize("side", [OURS, *PEERS])
+@pytest.mark.parametrize("names", GROUPS)
+def test_uneven(race, names, side):
+    race(UNEVEN, names, side, readout(side, names, 1000, 2, 100, huge=[50_000]))
