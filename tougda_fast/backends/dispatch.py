@@ -20,6 +20,7 @@ _SCHEMA_TYPES = {
 }
 _PLAIN = frozenset({Tensor, torch.nn.Parameter})
 _SCALARS = frozenset({type(None), int, float, bool})
+_profiling = torch.autograd._profiler_enabled
 
 
 def can_run_directly(arguments: Sequence[Any]) -> bool:
@@ -96,7 +97,7 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
 
     def run(call: Any) -> kernels.Outputs:
         flat = (*call[:start], *call[start], *call[start + 1 :]) if nested else call
-        if can_run_directly(flat):
+        if can_run_directly(flat) and not _profiling():  # the profiler lists what is dispatched
             return launch(call)
         return operator(*flat) if num_outputs > 1 else (operator(*flat),)
 
