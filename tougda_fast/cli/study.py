@@ -3,15 +3,20 @@
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
+from typing import Any
 
 from tougda_fast.cli.arguments import Study
 from tougda_fast.cli.display import print_json, print_table, say
 from tougda_fast.cli.kernels import load_kernels
 from tougda_fast.study import run_study
-from tougda_fast.study.scores import readable
+from tougda_fast.study.tables import Results
 from tougda_fast.training.checkpoint import non_defaults
 
-_NAMES = "source", "target", "accuracy", "oracle_accuracy"
+_FIGURES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro-F1",
+    "oracle_accuracy": "oracle (best epoch)",
+}
 
 
 def run(options: Study) -> None:
@@ -32,11 +37,19 @@ def run(options: Study) -> None:
     if options.json:
         print_json(results)
     else:
-        rows = (
-            [f"{texts['label']} {texts['variation']}", *(texts.get(name, "-") for name in _NAMES)]
-            for texts in map(readable, results)
-        )
-        print_table(["method", "source", "target", "accuracy", "oracle (best epoch)"], rows)
+        _print_means(results)
     if failed := sum(len(result["failures"]) for result in results):
         say(f"{failed} of the runs failed: see {options.out / 'failures'}. Repeat to try again.")
         sys.exit(1)
+
+
+def _print_means(results: list[dict[str, Any]]) -> None:
+    """In percent, over the pairs that were asked for."""
+    runs = [r | {"seed": run["seed"], "figures": run} for r in results for run in r["runs"]]
+    pairs = list({(result["source"], result["target"]) for result in results})
+    found = Results(runs, [])
+    rows = (
+        [" ".join(row), *(str(found.cell(row, pairs, n)).replace("±", "+/-") for n in _FIGURES)]
+        for row in found.rows
+    )
+    print_table([f"mean of {len(pairs)} pairs, %", *_FIGURES.values()], rows)

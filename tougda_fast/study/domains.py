@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,16 @@ def load_domains(given: Any, options: ReadOptions) -> dict[str, Domain]:
                 f"Of {domains[0].name} and {domain.name}, one is a network and the other a set of "
                 "graphs. A study's domains must be of one kind."
             )
-    names = [*map(str, given)] if isinstance(given, Mapping) else [d.name for d in domains]
-    uses = Counter(names)
-    names = [name if uses[name] == 1 else f"{name} #{k}" for k, name in enumerate(names, 1)]
+    names = _names([*map(str, given)] if isinstance(given, Mapping) else [d.name for d in domains])
     return {name: domain.renamed(name) for name, domain in zip(names, domains, strict=True)}
+
+
+def _names(given: list[str]) -> list[str]:
+    """A path is known by its last part where that is enough, so that the files may move."""
+    short = [Path(name).name if os.path.exists(name) else name for name in given]
+    names = short if all(short) and len(set(short)) == len(short) else given
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} #{k}" for k, name in enumerate(names, 1)]
 
 
 def _suite(items: list[Any]) -> tuple[str, ...]:

@@ -79,7 +79,8 @@ class StudyFolder:
         _write(self._file("failures", failure), failure)
 
     def failures(self) -> list[Record]:
-        return [_read(path, *_KEY) for path in sorted(self.path.glob("failures/[!.]*.json"))]
+        found = (_read(path, *_KEY) for path in sorted(self.path.glob("failures/[!.]*.json")))
+        return [failure for failure in found if not self.record(failure)]
 
     def keep_sample(self, run: Record, kind: str, sample: Sample) -> None:
         with replacing(self._file(kind, run, "npz")) as scratch, scratch.open("wb") as file:

@@ -165,6 +165,12 @@ def _embeddings(model: TOUGDA, source_only: TOUGDA, source: Domain, target: Doma
     )
 
 
+def _lowest(values: Array, count: int) -> Array:
+    """The places of the lowest values, in order, without sorting the rest."""
+    chosen = np.argpartition(values, min(count, len(values)) - 1)[:count]
+    return chosen[np.argsort(values[chosen])]
+
+
 def _gates(model: TOUGDA, target: Domain, predicted: Array) -> Html:
     title, (senders, receivers) = "Edges kept and dropped", target.edge_index.numpy()
     gated = np.flatnonzero(senders != receivers)  # a self loop is never dropped
@@ -172,7 +178,7 @@ def _gates(model: TOUGDA, target: Domain, predicted: Array) -> Html:
         reason = "The target has no edges to gate." if model.settings_.gates else "Gates are off."
         return section(title, reason)
     kept = model.keep_probability(target).mean(axis=0)
-    order = gated[np.argsort(kept[gated], kind="stable")]
+    most, least = (gated[_lowest(sign * kept[gated], _EDGES)] for sign in (-1, 1))
     ptr = np.arange(target.num_nodes + 1) if target.ptr is None else target.ptr.numpy()
     sample = owners(ptr)
 
@@ -193,8 +199,8 @@ def _gates(model: TOUGDA, target: Domain, predicted: Array) -> Html:
         + " A graph's nodes are counted from 0."
         * (target.ptr is not None),
         grid(
-            captioned("Kept most", table([*header, "kept"], map(row, order[::-1][:_EDGES]))),
-            captioned("Dropped most", table([*header, "kept"], map(row, order[:_EDGES]))),
+            captioned("Kept most", table([*header, "kept"], map(row, most))),
+            captioned("Dropped most", table([*header, "kept"], map(row, least))),
         ),
     )
 

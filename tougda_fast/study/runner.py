@@ -157,7 +157,8 @@ class _Runner:
 
     def _make(self, run: _Run) -> Record:
         row, pair = run.variant, (self._domains[run.source], self._domains[run.target])
-        pictured = not (run.seed or row.analysis) and [*run[2:4]] == self._folder.domains[:2]
+        first_pair = [run.source, run.target] == self._folder.domains[:2]
+        pictured = first_pair and run.seed == 0 and not row.analysis
         try:
             options = self._hardware | row.changes
             model = Watched(row.recipe or "auto", run.seed, method=row.method, **options)
