@@ -1,8 +1,10 @@
 """Small domains for tests of training."""
 
 import numpy as np
+import torch
 
 from tougda_fast import Domain
+from tougda_fast.data.batching import Prepared
 
 
 def rings_and_paths(count, seed=0, continuous=False, bonds=False):
@@ -34,3 +36,24 @@ def relabelled(domain, y):
 
 def accuracy(model, domain):
     return (model.predict(domain) == domain.y).mean()
+
+
+def tangled_network(nodes, weighted=False, attributes=False, width=5):
+    """Directed, with hubs, self loops, parallel edges and nodes that nothing reaches."""
+    random = np.random.default_rng(nodes)
+    ends = (random.random((2, 8 * nodes)) ** [[1], [2]] * [[nodes], [nodes - 2]]).astype(np.int64)
+    ends = np.hstack([ends, ends[:, :3], np.tile(np.arange(0, nodes - 2, 7), (2, 1))])
+    count = ends.shape[1]
+    return Prepared(
+        random.standard_normal((nodes, width), np.float32),
+        torch.from_numpy(ends),
+        torch.from_numpy(random.random(count, np.float32) * 2) if weighted else None,
+        random.standard_normal((count, 2), np.float32) if attributes else None,
+        None,
+    )
+
+
+def mapped(array, path):
+    """The array, read-only, from a file."""
+    np.save(path, array)
+    return np.load(path.with_suffix(".npy"), mmap_mode="r")

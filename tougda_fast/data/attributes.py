@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from tougda_fast.data.arrays import Array, Matrix, first, to_float32, to_matrix
+from tougda_fast.data.blocks import by_rows, row_spans
 from tougda_fast.data.limits import MAX_COLUMNS, check_size
 from tougda_fast.data.text import fold
 from tougda_fast.errors import InputError
@@ -56,14 +57,16 @@ class Attributes:
         if matrix.ndim != 2:
             raise InputError(f"{what} must have shape [rows, columns], not {list(matrix.shape)}.")
         check_size(matrix.shape[1], MAX_COLUMNS, f"columns of {what}")
-        matrix = to_float32(matrix, what)
         if sp.issparse(matrix):
-            matrix = sp.csr_array(matrix, copy=True)
+            matrix = sp.csr_array(to_float32(matrix, what), copy=True)
             matrix.sum_duplicates()
             entry = first(~np.isfinite(matrix.data))
             row = None if entry is None else int(np.searchsorted(matrix.indptr, entry, "right")) - 1
         else:
-            row = first(~np.isfinite(matrix).all(axis=1))
+            if matrix.dtype != np.float32:
+                matrix = by_rows(lambda rows: to_float32(rows, what), matrix)
+            finite = [np.isfinite(matrix[span]).all(axis=1) for span in row_spans(matrix)]
+            row = first(~np.concatenate(finite))
         if row is not None:
             raise InputError(
                 f"{what} is not finite in row {row}: it holds NaN, infinity or a value too large "

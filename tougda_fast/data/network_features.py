@@ -8,23 +8,33 @@ import torch
 from torch import Tensor
 
 from tougda_fast.data import structure, transforms
-from tougda_fast.data.arrays import Array
+from tougda_fast.data.arrays import Array, Matrix
+from tougda_fast.data.batching import Prepared
+from tougda_fast.data.blocks import (
+    by_columns,
+    by_rows,
+    column_moments,
+    deviations,
+    row_spans,
+    rows_of,
+)
 from tougda_fast.data.centring import centrings, share_change
 from tougda_fast.data.preparation import Preparation, fit_scaling
 from tougda_fast.data.probes import nearest_score, ridge_score
-from tougda_fast.data.transforms import Neighbours, Smoothing, Transform, as_operand, graph_of
-from tougda_fast.ops import propagate
+from tougda_fast.data.transforms import Neighbours, Smoothing, Transform, as_operand
+from tougda_fast.ops import diffuse
 
 BASIS_WIDTH = 128
 MAX_DENSE_WIDTH = 768  # a projection could lose the one column that matters, so tables go without
 _CLEARLY = 0.1  # the gain in accuracy for which a less transferable choice is made
+_WIDE = Smoothing(10, 0.1)
 # The ways to bring in neighbours, from none to a wide reach.
 _DEPTHS: tuple[tuple[Transform, ...], ...] = (
     (),
     (Neighbours(),),
     (Smoothing(10, 0.3),),
-    (Smoothing(10, 0.1),),
-    (Smoothing(10, 0.1), Smoothing(10, 0.1)),
+    (_WIDE,),
+    (_WIDE, _WIDE),
 )
 
 
@@ -34,12 +44,12 @@ def prepare_networks(p: Preparation) -> tuple[Literal["smoothed", "local", "curv
     if featureless:
         p.apply(*_fit_ranks(p, alone=True))
     else:
-        p.apply(fit_scaling(p.stacked()))
+        p.apply(fit_scaling(p.source.x, p.target.x))
         wide = sp.issparse(p.source.x) or p.source.x.shape[1] > MAX_DENSE_WIDTH
         p.apply(_fit_projection(p) if wide else _fit_gain(p))
 
     change = np.zeros(int(p.labels.max()) + 1)
-    scores = [ridge_score(_deepened(p, depth, change).source.x, p.labels) for depth in _DEPTHS]
+    scores = _depth_scores(p.source_alone(), change)
     depth, score = _DEPTHS[int(np.argmax(scores))], max(scores)
     kind: Any = "smoothed" if depth and isinstance(depth[0], Smoothing) else "local"
     # Not on smoothed features, where a node's nearest samples are just its neighbours.
@@ -51,12 +61,22 @@ def prepare_networks(p: Preparation) -> tuple[Literal["smoothed", "local", "curv
             p.apply(*ranks)
             depth, score, kind = (), ranked, "local"
         change = share_change(p, depth[:1])
-    vars(p).update(vars(_deepened(p, depth, change)))
+    _deepen(p, depth, change)
     return kind, score
 
 
-def _deepened(p: Preparation, depth: tuple[Transform, ...], change: Array) -> Preparation:
-    p = p.fork()
+def _depth_scores(p: Preparation, change: Array) -> list[float]:
+    """A depth that adds a step to the one before it goes on from that one's features."""
+    scores, trial = [], p
+    for before, depth in zip(((), *_DEPTHS), _DEPTHS, strict=False):
+        goes_on = bool(before) and depth[:-1] == before
+        trial = trial if goes_on else p.fork()
+        _deepen(trial, depth[-1:] if goes_on else depth, change)
+        scores.append(ridge_score(trial.source.x, p.labels))
+    return scores
+
+
+def _deepen(p: Preparation, depth: tuple[Transform, ...], change: Array) -> None:
     if not depth:
         p.apply(*centrings(p, change))
     for step in depth:
@@ -65,8 +85,7 @@ def _deepened(p: Preparation, depth: tuple[Transform, ...], change: Array) -> Pr
         p.apply(step)
         p.apply(*centrings(p, change))
         if isinstance(step, Smoothing):
-            p.apply(transforms.Levelling(0.3 * float(p.source.x.std()) + 1e-12))
-    return p
+            p.apply(transforms.Levelling(0.3 * deviations(p.source.x)[1] + 1e-12))
 
 
 def _fit_ranks(p: Preparation, alone: bool) -> list[Transform]:
@@ -79,8 +98,8 @@ def _fit_ranks(p: Preparation, alone: bool) -> list[Transform]:
 
 def _fit_gain(p: Preparation) -> Transform:
     """Scaling both domains together counted the gap between them as spread. This undoes that."""
-    within = (p.source.x.var(axis=0) + p.target.x.var(axis=0)) / 2
-    between = np.square(p.source.x.mean(axis=0) - p.target.x.mean(axis=0)) / 4
+    means, variances = zip(column_moments(p.source.x), column_moments(p.target.x), strict=True)
+    within, between = np.mean(variances, axis=0), np.var(means, axis=0)
     gain = np.sqrt(1 + between / np.maximum(within, 1e-6))
     return transforms.Projection(np.diag(gain).astype(np.float32))
 
@@ -90,19 +109,10 @@ def _fit_projection(p: Preparation, steps: int = 4) -> Transform:
 
     These tie the words of one domain to those of the other better than plain principal components.
     """
-    parts = [
-        (as_operand(d.x), as_operand(d.x.T), graph_of(d), d.edge_weight)
-        for d in (p.source, p.target)
-    ]
-
-    def centred(z: Tensor) -> Tensor:
-        return z - z.mean(0)
+    parts = [_Smoothed(d, steps) for d in (p.source, p.target)]
 
     def covariance_times(basis: Tensor) -> Any:
-        return sum(
-            transposed @ centred(propagate(centred(x @ basis), graph, weight, steps=steps))
-            for x, transposed, graph, weight in parts
-        )
+        return sum(part.covariance_times(basis) for part in parts)
 
     columns = p.source.x.shape[1]
     basis = torch.randn(columns, min(columns, BASIS_WIDTH + 16))
@@ -110,5 +120,34 @@ def _fit_projection(p: Preparation, steps: int = 4) -> Transform:
         basis = torch.linalg.qr(covariance_times(basis)).Q
     rotation = torch.linalg.eigh(basis.T @ covariance_times(basis)).eigenvectors
     basis = basis @ rotation[:, -BASIS_WIDTH:]
-    size = torch.cat([centred(x @ basis) for x, *_ in parts]).square().mean().sqrt()
-    return transforms.Projection((basis / size.clamp(min=1e-12)).contiguous().numpy())
+    variances = [column_moments(part.times(basis))[1].mean() for part in parts]
+    size = np.sqrt(np.average(variances, weights=[p.source.num_samples, p.target.num_samples]))
+    return transforms.Projection((basis / max(size, 1e-12)).contiguous().numpy())
+
+
+class _Smoothed:
+    """Products with one domain's features, whose covariance is taken across `steps` edges."""
+
+    def __init__(self, domain: Prepared, steps: int) -> None:
+        self._x, self._adjacency, self._steps = domain.x, transforms.adjacency_of(domain), steps
+        # Arranging sparse rows costs more than a product. It is kept if there is only one block.
+        self._arranged: dict[bool, Any] | None = {} if len(row_spans(domain.x)) == 1 else None
+
+    def _operand(self, rows: Matrix, transposed: bool) -> Any:
+        kept = {} if self._arranged is None else self._arranged
+        if transposed not in kept:
+            kept[transposed] = as_operand(rows.T if transposed else rows)
+        return kept[transposed]
+
+    def times(self, basis: Tensor) -> Array:
+        return by_rows(lambda rows: (self._operand(rows, False) @ basis).numpy(), self._x)
+
+    def covariance_times(self, basis: Tensor) -> Any:
+        def smoothed(z: Tensor) -> Tensor:
+            z = diffuse(z - z.mean(0), self._adjacency, self._steps)
+            return z.sub_(z.mean(0))
+
+        z = torch.from_numpy(by_columns(smoothed, self.times(basis)))
+        return sum(
+            self._operand(rows_of(self._x, span), True) @ z[span] for span in row_spans(self._x)
+        )

@@ -1,16 +1,19 @@
 """A pair on its way through the transforms, and the plain ones that every recipe may use."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
-import scipy.sparse as sp
 from torch import Tensor
 
 from tougda_fast.data import structure, transforms
-from tougda_fast.data.arrays import Array, Matrix
+from tougda_fast.data.arrays import Array, Matrix, offsets, owners
 from tougda_fast.data.batching import Prepared
-from tougda_fast.data.transforms import Transform, dense
+from tougda_fast.data.blocks import row_blocks, spans
+from tougda_fast.data.transforms import Transform, columns_of, dense
 
 MIN_BAG = 128  # fewer sparse columns than this are treated as ordinary numbers
 MAX_DEGREE = 256
@@ -28,22 +31,41 @@ class Preparation:
     def apply(self, for_source: Transform, for_target: Transform | None = None) -> None:
         for_target = for_target or for_source
         self.chain += ((for_source, for_target),)
-        self.source, self.target = for_source(self.source), for_target(self.target)
+        self.source = for_source(self.source)  # on its own, so that the old one is freed first
+        self.target = for_target(self.target)
+
+    def applied(self, transform: Transform, source: Matrix, target: Matrix) -> None:
+        """In place of `apply`, where the features that it would give are at hand."""
+        self.chain += ((transform, transform),)
+        self.source, self.target = self.source._replace(x=source), self.target._replace(x=target)
 
     def fork(self) -> "Preparation":
         return copy.copy(self)
 
-    def stacked(self) -> Matrix:
-        parts = [self.source.x, self.target.x]
-        return (
-            sp.vstack(parts, format="csr")
-            if any(map(sp.issparse, parts))
-            else np.concatenate(parts)
-        )
+    def source_alone(self) -> "Preparation":
+        """A fork for trials that score only the source. Its target is one node, which is free."""
+        edges = self.target.edge_index[:, :0]
+        lone = Prepared(self.target.x[:1].copy(), edges, None, None, None)
+        return Preparation(self.source, lone, self.labels)
 
     def featureless(self) -> bool:
         """Whether no column tells one node of a domain from another."""
-        return all(np.array_equal(*column_range(d.x)) for d in (self.source, self.target))
+        for x in (self.source.x, self.target.x):
+            row = dense(x[:1])[0]
+            for block in row_blocks(x):
+                if not all(np.array_equal(end, row) for end in column_range(block)):
+                    return False
+        return True
+
+    @cached_property
+    def graph_of_each(self) -> tuple[Array, Array]:
+        """Node and edge of two sets, with graphs numbered through both."""
+        nodes, edges = [], []
+        for domain, first in ((self.source, 0), (self.target, self.source.num_samples)):
+            assert domain.ptr is not None
+            nodes.append(first + owners(domain.ptr.numpy()))
+            edges.append(nodes[-1][domain.edge_index[0].numpy()])
+        return np.concatenate(nodes), np.concatenate(edges)
 
 
 def column_range(x: Matrix) -> tuple[Array, Array]:
@@ -56,27 +78,51 @@ def inverse_frequency(occurrences: Array, rows: int) -> Array:
     return (np.log((1 + rows) / (1 + occurrences)) + 1).astype(np.float32)
 
 
-def fit_scaling(x: Matrix, min_bag: float = MIN_BAG) -> transforms.Scaling:
-    """A column may join the bag if it is binary, or is never negative and seldom set."""
-    low, high = column_range(x)
-    used, ones = (np.asarray(mask.sum(axis=0)).ravel() for mask in (x != 0, x == 1))
+def fit_scaling(*parts: Matrix, min_bag: float = MIN_BAG) -> transforms.Scaling:
+    """To the rows of all the parts.
+
+    A column may join the bag if it is binary, or is never negative and seldom set.
+    """
+    parts = tuple(x for x in parts if x.shape[0])
+    rows = sum(x.shape[0] for x in parts)
+    lows, highs, *counts = zip(*map(_tally, chain(*map(row_blocks, parts))), strict=True)
+    low, high, (used, ones) = np.min(lows, axis=0), np.max(highs, axis=0), np.sum(counts, axis=1)
     binary = used == ones
-    in_bag = binary | ((low >= 0) & (used < 0.1 * x.shape[0]))
+    in_bag = binary | ((low >= 0) & (used < 0.1 * rows))
     in_bag &= in_bag.sum() >= min_bag
-    rest = dense(x[:, ~in_bag]).astype(np.float64)
     # Outliers, such as a code for "missing", must not shrink everything else. Nor may a rare flag
     # become one.
-    lowest, lower, median, upper, highest = np.quantile(
-        rest[:: 1 + len(rest) // 20_000], [0.002, 0.25, 0.5, 0.75, 0.998], axis=0
-    )
-    rest = rest.clip(lowest, highest)
-    spread = np.where(binary[~in_bag], 0.5, rest.std(axis=0))
+    lowest, lower, median, upper, highest = _quantiles(parts, np.flatnonzero(~in_bag))
+    sums, squares = np.zeros((2, len(median)))
+    for block in chain(*map(row_blocks, parts)):
+        rest = dense(columns_of(block, ~in_bag)).clip(lowest, highest)
+        rest -= median
+        sums, squares = sums + rest.sum(axis=0), squares + np.einsum("ij,ij->j", rest, rest)
+    mean, variance = median + sums / rows, (squares / rows - np.square(sums / rows)).clip(min=0)
+    spread = np.where(binary[~in_bag], 0.5, np.sqrt(variance))
     spread = np.where(spread > 0, spread, np.where(high > low, high - low, 1)[~in_bag])
     middle = 1.5 * (upper - lower)  # two standard deviations of a normal distribution
     swollen = (middle > 0) & (middle < spread)
-    centre, spread = np.where(swollen, median, rest.mean(axis=0)), np.where(swollen, middle, spread)
-    idf = inverse_frequency(used[in_bag], x.shape[0])
-    return transforms.Scaling(in_bag, idf, centre, spread)
+    centre, spread = np.where(swollen, median, mean), np.where(swollen, middle, spread)
+    return transforms.Scaling(in_bag, inverse_frequency(used[in_bag], rows), centre, spread)
+
+
+def _tally(x: Matrix) -> tuple[Array, ...]:
+    """Each column's least and largest value, and how often it is not 0, and is 1."""
+    counts = (np.asarray(mask.sum(axis=0)).ravel() for mask in (x != 0, x == 1))
+    return *column_range(x), *counts
+
+
+def _quantiles(parts: Sequence[Matrix], columns: Array, most: int = 20_000) -> Array:
+    """`[5, columns]`, from at most so many rows, evenly spaced through the parts."""
+    starts = offsets([x.shape[0] for x in parts])
+    step = 1 + starts[-1] // most
+    spaced = [x[-start % step :: step] for x, start in zip(parts, starts, strict=False)]
+    samples = (
+        np.concatenate([dense(x[:, columns[span]]) for x in spaced], dtype=float)
+        for span in spans(len(columns), most)
+    )
+    return np.hstack([np.quantile(x, [0.002, 0.25, 0.5, 0.75, 0.998], axis=0) for x in samples])
 
 
 def as_given(p: Preparation) -> None:
@@ -91,7 +137,7 @@ def as_given(p: Preparation) -> None:
 def scaled(p: Preparation) -> None:
     as_given(p)
     # Without a projection each word is seldom seen, and SGD learns it only from a larger value.
-    p.apply(replace(fit_scaling(p.stacked()), bag_norm=30.0))
+    p.apply(replace(fit_scaling(p.source.x, p.target.x), bag_norm=30.0))
 
 
 def scale_weights(p: Preparation) -> None:
@@ -104,6 +150,6 @@ def scale_weights(p: Preparation) -> None:
 
 def scale_edge_attributes(p: Preparation) -> None:
     if p.source.edge_attr is not None and p.target.edge_attr is not None:
-        attributes = np.concatenate([p.source.edge_attr, p.target.edge_attr])
-        if len(attributes):
-            p.apply(transforms.EdgeScaling(**vars(fit_scaling(attributes, min_bag=np.inf))))
+        attributes = p.source.edge_attr, p.target.edge_attr
+        if any(map(len, attributes)):
+            p.apply(transforms.EdgeScaling(**vars(fit_scaling(*attributes, min_bag=np.inf))))

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import torch
 
 from tougda_fast.data import structure
-from tougda_fast.data.arrays import Array, Matrix, owners
+from tougda_fast.data.arrays import Array, Matrix
 from tougda_fast.data.batching import Prepared
 from tougda_fast.data.centring import centrings, share_change
 from tougda_fast.data.preparation import Preparation, inverse_frequency, scaled
@@ -23,11 +23,11 @@ def is_discrete(p: Preparation) -> bool:
     """Whether nearly every node, and every edge, is of a kind that many graphs hold."""
     if _weights_vary(p):
         return False
-    nodes, edges = _graph_of_each(p)
-    attributes = [d.edge_attr for d in (p.source, p.target) if d.edge_attr is not None]
-    tables = [(p.stacked(), nodes), *([(np.concatenate(attributes), edges)] if attributes else [])]
-    for rows, graph in tables:
-        _, kind, graphs = _kinds(structure.row_colours(rows), graph)
+    tables = (p.source.x, p.target.x), (p.source.edge_attr, p.target.edge_attr)
+    for parts, graph in zip(tables, p.graph_of_each, strict=True):
+        if parts[0] is None:
+            continue
+        _, kind, graphs = _kinds(np.concatenate([*map(structure.row_colours, parts)]), graph)
         if (graphs[kind] < _COMMON).sum() > 0.1 * len(kind):
             return False
     return True
@@ -49,8 +49,9 @@ def scale_values(p: Preparation) -> None:
 def name_subtrees(p: Preparation, deepest: int) -> float:
     """To that depth, or less if that clearly suits the source. Returns its held-out accuracy."""
     namer = Subtrees(deepest, np.zeros(0), np.zeros(0))
-    colours = np.concatenate([namer.colours(domain) for domain in (p.source, p.target)])
-    graph, chosen = _graph_of_each(p)[0], some_labelled(p.labels, 800)
+    each = [namer.colours(domain) for domain in (p.source, p.target)]
+    colours = np.concatenate(each)
+    graph, chosen = p.graph_of_each[0], some_labelled(p.labels, 800)
     levels = [_kinds(level, graph) for level in colours.T]
     names, graphs = (np.concatenate([level[k] for level in levels]) for k in (0, 2))
     ends = np.cumsum([len(level[0]) for level in levels])
@@ -70,7 +71,8 @@ def name_subtrees(p: Preparation, deepest: int) -> float:
     held = graphs[: ends[depth]]
     kept = np.argsort(-held, kind="stable")[: np.clip((held > 1).sum(), 1, MAX_VOCABULARY)]
     kept = kept[np.argsort(names[kept])]
-    p.apply(replace(namer, depth=depth, vocabulary=names[kept], idf=idf[kept]))
+    namer = replace(namer, depth=depth, vocabulary=names[kept], idf=idf[kept])
+    p.applied(namer, *map(namer.named, (p.source, p.target), each))
     return scores[depth]
 
 
@@ -91,16 +93,6 @@ def _graph_means(domain: Prepared) -> Array:
     assert domain.ptr is not None
     ptr = domain.ptr.numpy()
     return (np.add.reduceat(domain.x, ptr[:-1]) / np.diff(ptr)[:, None]).astype(np.float32)
-
-
-def _graph_of_each(p: Preparation) -> tuple[Array, Array]:
-    """Node and edge, with graphs numbered through both sets."""
-    nodes, edges = [], []
-    for domain, first in ((p.source, 0), (p.target, p.source.num_samples)):
-        assert domain.ptr is not None
-        nodes.append(first + owners(domain.ptr.numpy()))
-        edges.append(nodes[-1][domain.edge_index[0].numpy()])
-    return np.concatenate(nodes), np.concatenate(edges)
 
 
 def _kinds(colours: Array, graph: Array) -> tuple[Array, Array, Array]:

@@ -1,6 +1,7 @@
 """Feature transforms. Each holds the statistics that it was fitted with, and never updates them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import torch
 from tougda_fast.data import structure
 from tougda_fast.data.arrays import Array, Matrix, owners
 from tougda_fast.data.batching import Prepared
+from tougda_fast.data.blocks import by_columns, by_rows
 from tougda_fast.graph import Graph
-from tougda_fast.ops import SparseFeatures, propagate
+from tougda_fast.ops import Adjacency, SparseFeatures, diffuse, normalized_adjacency
 
 _TAIL = 3.0  # standard scores beyond about this grow logarithmically
 
@@ -36,6 +38,10 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sp.issparse(matrix) else matrix
 
 
+def columns_of(matrix: Matrix, mask: Array) -> Matrix:
+    return matrix if mask.all() else matrix[:, mask]
+
+
 def as_operand(matrix: Matrix) -> Any:
     """The matrix in a form that can multiply a tensor."""
     return SparseFeatures(matrix) if sp.issparse(matrix) else torch.from_numpy(matrix)
@@ -43,6 +49,18 @@ def as_operand(matrix: Matrix) -> Any:
 
 def graph_of(domain: Prepared) -> Graph:
     return Graph.from_edge_index(domain.edge_index, domain.x.shape[0])
+
+
+def adjacency_of(domain: Prepared, **options: Any) -> Adjacency:
+    return normalized_adjacency(graph_of(domain), domain.edge_weight, **options)
+
+
+def diffused(x: Array, adjacency: Adjacency, steps: int = 1, teleport: float = 0.0) -> Array:
+    return by_columns(partial(diffuse, adjacency=adjacency, steps=steps, teleport=teleport), x)
+
+
+def beside(x: Array, more: Array) -> Array:
+    return by_rows(lambda *parts: np.hstack(parts), x, more)
 
 
 def tf_idf(counts: Matrix, idf: Array, norm: float) -> Matrix:
@@ -66,11 +84,14 @@ class Scaling(Transform):
     bag_norm: float = 10.0  # this puts a bag's main components on the scale of a standard score
 
     def features(self, domain: Prepared) -> Matrix:
-        return self.scale(domain.x)
+        return by_rows(self.scale, domain.x)
 
     def scale(self, x: Matrix) -> Matrix:
-        scores = (dense(x[:, ~self.in_bag]) - self.centre) / self.spread
-        scores = (_TAIL * np.arcsinh(scores / _TAIL)).astype(np.float32, order="C")
+        scores = dense(columns_of(x, ~self.in_bag)) - self.centre
+        scores /= _TAIL * self.spread
+        scores = scores.astype(np.float32, order="C")
+        np.arcsinh(scores, out=scores)
+        scores *= _TAIL
         if not self.in_bag.any():
             return scores
         bag = tf_idf(sp.csr_array(x)[:, self.in_bag], self.idf, self.bag_norm)
@@ -82,7 +103,7 @@ class EdgeScaling(Scaling):
     """The same for edge attributes."""
 
     def __call__(self, domain: Prepared) -> Prepared:
-        return domain._replace(edge_attr=self.scale(domain.edge_attr))
+        return domain._replace(edge_attr=by_rows(self.scale, domain.edge_attr))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +124,8 @@ class Projection(Transform):
     basis: Array  # [columns, width]
 
     def features(self, domain: Prepared) -> Matrix:
-        return (as_operand(domain.x) @ torch.from_numpy(self.basis)).numpy()
+        basis = torch.from_numpy(self.basis)
+        return by_rows(lambda x: (as_operand(x) @ basis).numpy(), domain.x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +135,7 @@ class Centring(Transform):
     offset: Array
 
     def features(self, domain: Prepared) -> Matrix:
-        return domain.x - self.offset
+        return by_rows(lambda x: x - self.offset, domain.x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,9 +146,7 @@ class Smoothing(Transform):
     teleport: float
 
     def features(self, domain: Prepared) -> Matrix:
-        x, graph = torch.from_numpy(domain.x), graph_of(domain)
-        x = propagate(x, graph, domain.edge_weight, steps=self.steps, teleport=self.teleport)
-        return x.numpy()
+        return diffused(domain.x, adjacency_of(domain), self.steps, self.teleport)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +156,9 @@ class Levelling(Transform):
     floor: float
 
     def features(self, domain: Prepared) -> Matrix:
-        return domain.x / np.sqrt(np.square(domain.x).mean(1, keepdims=True) + self.floor**2)
+        return by_rows(
+            lambda x: x / np.sqrt(np.square(x).mean(1, keepdims=True) + self.floor**2), domain.x
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,9 +166,8 @@ class Neighbours(Transform):
     """Each node's features beside the mean of its neighbours'."""
 
     def features(self, domain: Prepared) -> Matrix:
-        x = torch.from_numpy(domain.x)
-        mean = propagate(x, graph_of(domain), domain.edge_weight, norm="mean", self_loops=False)
-        return torch.cat([x, mean], dim=1).numpy()
+        mean = diffused(domain.x, adjacency_of(domain, norm="mean", loop_weight=0.0))
+        return beside(domain.x, mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +217,7 @@ class CentralityRanks(Transform):
         ]
         uniform = np.stack(ranks, axis=1) / self.quantiles.shape[1] - 1
         scores = (3**0.5 * uniform).astype(np.float32)
-        return scores if self.alone else np.hstack([domain.x, scores])
+        return scores if self.alone else beside(domain.x, scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,8 +236,12 @@ class Subtrees(Transform):
         return np.stack(list(rounds), axis=1).view(np.int64)
 
     def features(self, domain: Prepared) -> Matrix:
+        return self.named(domain, self.colours(domain))
+
+    def named(self, domain: Prepared, colours: Array) -> Matrix:
+        """The features, from the domain's colours to this depth or beyond."""
         assert domain.ptr is not None
-        colours, ptr, width = self.colours(domain), domain.ptr.numpy(), len(self.vocabulary)
+        colours, ptr, width = colours[:, : self.depth + 1], domain.ptr.numpy(), len(self.vocabulary)
         word = self.vocabulary.searchsorted(colours).clip(max=width - 1)
         node, level = np.nonzero(self.vocabulary[word] == colours)
         word, graph = word[node, level], owners(ptr)[node]

@@ -8,6 +8,7 @@ import torch
 from tougda_fast.data import Domain, FeatureCoder
 from tougda_fast.data.arrays import Array
 from tougda_fast.data.batching import Prepared
+from tougda_fast.data.blocks import column_moments, in_row_order
 from tougda_fast.data.preparation import Chain
 from tougda_fast.data.structure import degrees
 from tougda_fast.data.transforms import dense
@@ -55,9 +56,7 @@ class Pipeline:
         elif ptr is not None and not self.whole_graphs:
             raise InputError(f"{domain.name} is a set of graphs, but the model classifies nodes.")
         attributes = dense(self.edges.transform(domain.edge_attr)) if self.edges else None
-        x = self.nodes.transform(domain.x)
-        if isinstance(x, np.ndarray):
-            x = np.require(x, requirements=["C", "W"])
+        x = in_row_order(self.nodes.transform(domain.x))
         prepared = Prepared(x, domain.edge_index, domain.edge_weight, attributes, ptr)
         is_source = self._is_like_the_source(prepared)
         for for_source, for_target in self.chain:
@@ -68,10 +67,10 @@ class Pipeline:
         """With the transforms that were fitted to these two, as they were once coded."""
         if all(for_source is for_target for for_source, for_target in chain):
             return replace(self, chain=chain)
-        (first, squares), (second, more_squares) = _summary(source), _summary(target)
-        variance = (squares + more_squares) / 2 - np.square((first + second) / 2)
+        means, variances = zip(_summary(source), _summary(target), strict=True)
+        variance = np.mean(variances, axis=0) + np.var(means, axis=0)
         spread = np.sqrt(np.where(variance > 0, variance, 1))
-        return replace(self, chain=chain, landmarks=np.stack([first, second, spread]))
+        return replace(self, chain=chain, landmarks=np.stack([*means, spread]))
 
     def _is_like_the_source(self, prepared: Prepared) -> bool:
         if not self.landmarks.size:
@@ -84,9 +83,7 @@ class Pipeline:
 
 
 def _summary(domain: Prepared) -> tuple[Array, Array]:
-    """The mean and the mean square of each column, and of the log of the degree."""
-    x = domain.x.astype(np.float64)
-    degree = np.log1p(degrees(domain.edge_index, x.shape[0]))
-    return np.append(x.mean(axis=0), degree.mean()), np.append(
-        (x * x).mean(axis=0), (degree * degree).mean()
-    )
+    """The mean and the variance of each column, and of the log of the degree."""
+    mean, variance = column_moments(domain.x)
+    degree = np.log1p(degrees(domain.edge_index, domain.x.shape[0]))
+    return np.append(mean, degree.mean()), np.append(variance, degree.var())

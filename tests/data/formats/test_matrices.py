@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import scipy.io
@@ -5,6 +7,7 @@ import scipy.sparse as sp
 
 from tests.data.samples import contents
 from tougda_fast.data import load_domain
+from tougda_fast.data.blocks import is_mapped
 from tougda_fast.errors import InputError
 
 CSR = {"x_data": [5.0], "x_indices": [1], "x_indptr": [0, 0, 1], "x_shape": [2, 2]}
@@ -62,3 +65,39 @@ def test_an_empty_or_damaged_file_is_refused(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=f"{name} cannot be read"):
         load_domain(tmp_path / name)
+
+
+def test_a_folder_of_npy_files_reads_as_an_npz_does_and_leaves_the_features_on_disk(tmp_path):
+    arrays = {
+        "edge_index": np.array([[0, 1, 1], [1, 2, 1]]),
+        "x": np.arange(6, dtype=np.float32).reshape(3, 2),
+        "y": np.array(["a", "b", ""]),
+        "other": np.zeros(1),
+    }
+    np.savez(tmp_path / "g.npz", **arrays)
+    (folder := tmp_path / "g").mkdir()
+    for key, value in arrays.items():
+        np.save(folder / key, value)
+    wanted = load_domain(tmp_path / "g.npz")
+    for path in (folder, shutil.make_archive(tmp_path / "g", "zip", folder)):
+        domain = load_domain(path)
+        assert is_mapped(domain.x.numeric) == (path == folder) and domain.notes == wanted.notes
+        np.testing.assert_equal(
+            *([d.edge_index.numpy(), d.x.numeric, d.y, d.labelled] for d in (domain, wanted))
+        )
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda x: x.write_bytes(x.read_bytes()[:-4]), r"x\.npy cannot be read"),
+        (lambda x: np.save(x, np.array([{}, {}])), r"x\.npy cannot be read"),
+        (lambda x: x.with_name("edge_index.npy").unlink(), "no array named edge_index"),
+    ],
+)
+def test_a_damaged_pickled_or_missing_npy_file_is_named(tmp_path, damage, message):
+    np.save(tmp_path / "edge_index", [[0], [1]])
+    np.save(tmp_path / "x", np.ones((2, 3)))
+    damage(tmp_path / "x.npy")
+    with pytest.raises(InputError, match=message):
+        load_domain(tmp_path)

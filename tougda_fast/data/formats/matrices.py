@@ -1,7 +1,7 @@
-"""Binary files of arrays: numpy's `.npz` and MATLAB's `.mat`."""
+"""Binary files of arrays: numpy's `.npz` or a folder of `.npy` files, and MATLAB's `.mat`."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tougda_fast.data.arrays import Matrix, to_array
+from tougda_fast.data.arrays import Array, Matrix, to_array
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import tidy_edges
-from tougda_fast.data.formats.folder import check_archive
+from tougda_fast.data.formats.folder import File, Folder, check_archive
 from tougda_fast.data.limits import MAX_NODES, check_expansion, check_size
 from tougda_fast.data.text import counted, listed
 from tougda_fast.errors import InputError
@@ -26,16 +26,37 @@ def read_npz(path: Path, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> D
     check_archive(path)
     with _parsing(path, "Save plain arrays with numpy.savez"), path.open("rb") as stream:
         arrays = np.load(stream, allow_pickle=False)
-        _require(path, "edge_index", arrays)
-        given = {key: arrays[key] for key in ("edge_index", *_OPTIONAL) if key in arrays}
-        if "x_data" in arrays:
-            parts = tuple(arrays[key] for key in _CSR_PARTS)
-            given["x"] = _valid(sp.csr_array(parts, shape=tuple(arrays["x_shape"])))
-        unused = sorted({*arrays} - {*given, *_CSR_PARTS, "x_shape"})
+        given = _arguments(path, list(arrays), arrays.__getitem__)
+    return tidied(Domain(**given, name=name), options.directed)
+
+
+def read_npy_folder(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
+    """The arrays of an `.npz`, a file each. They are memory-mapped, and a dense `x` stays so."""
+    keys = [file.name[:-4].lower() for file in folder.matching("*.npy")]
+    with _parsing(folder.path, "Its arrays must fit together as in an .npz file"):
+        given = _arguments(folder.path, keys, lambda key: _npy(folder.require(f"{key}.npy")))
+    return tidied(Domain(**given, name=name), options.directed)
+
+
+def _npy(file: File) -> Array:
+    with _parsing(file, "Save a plain array with numpy.save"):
+        if file.member is None and not file.gzipped:
+            return np.lib.format.open_memmap(file.path, "r")
+        with file.open() as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def _arguments(path: Path, keys: list[str], load: Callable[[str], Array]) -> dict[str, Any]:
+    """Arrays of these names as arguments of `Domain`."""
+    _require(path, "edge_index", keys)
+    given: dict[str, Any] = {key: load(key) for key in ("edge_index", *_OPTIONAL) if key in keys}
+    if "x_data" in keys:
+        parts = tuple(map(load, _CSR_PARTS))
+        given["x"] = _valid(sp.csr_array(parts, shape=tuple(load("x_shape"))))
     if given["edge_index"].shape[1:] == (2,) and len(given["edge_index"]) != 2:
         given["edge_index"] = given["edge_index"].T
-    notes = [f"left out the arrays {listed(unused)}"] if unused else []
-    return tidied(Domain(**given, name=name, notes=notes), options.directed)
+    unused = sorted({*keys} - {*given, *_CSR_PARTS, "x_shape"})
+    return given | {"notes": [f"left out the arrays {listed(unused)}"] if unused else []}
 
 
 def read_mat(path: Path, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
@@ -95,13 +116,13 @@ def _valid(value: Any) -> Matrix:
     return value
 
 
-def _require(path: Path, key: str, arrays: Mapping[str, Any]) -> None:
+def _require(path: Path, key: str, arrays: Collection[str]) -> None:
     if key not in arrays:
         raise InputError(f"{path} has no array named {key}. It holds: {listed(arrays) or 'none'}.")
 
 
 @contextmanager
-def _parsing(path: Path, advice: str) -> Iterator[None]:
+def _parsing(path: Path | File, advice: str) -> Iterator[None]:
     try:
         yield
     except InputError:

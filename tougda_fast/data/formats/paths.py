@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.folder import File, Folder, check_archive
-from tougda_fast.data.formats.matrices import read_mat, read_npz
+from tougda_fast.data.formats.matrices import read_mat, read_npy_folder, read_npz
 from tougda_fast.data.formats.pygda import read_pygda
 from tougda_fast.data.formats.tu import read_tu
 from tougda_fast.data.text import listed
@@ -14,7 +14,7 @@ from tougda_fast.read_options import ReadOptions
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _EXPECTED = (
     "Expected a folder or zip with nodes.csv and edges.csv, a TUDataset, pygda's _docs.txt layout, "
-    "an .npz or .mat file, or a CSV file with a smiles column."
+    "edge_index.npy and x.npy, an .npz or .mat file, or a CSV file with a smiles column."
 )
 
 
@@ -33,6 +33,7 @@ _LAYOUTS = (
     (_tables("nodes", "edges"), _read_tables),
     (["*_graph_indicator.txt", "*_graph_labels.txt", "*_A.txt"], read_tu),
     (["*_docs.txt", "*_edgelist.txt"], read_pygda),
+    (["edge_index.npy", "x.npy"], read_npy_folder),
 )
 
 
