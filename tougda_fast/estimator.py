@@ -1,6 +1,7 @@
 """Fit, predict, save and load."""
 
 import difflib
+import logging
 import os
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tougda_fast import memory
 from tougda_fast.backends.choice import (
     backend_name,
     keeping_freed_memory,
@@ -20,15 +22,24 @@ from tougda_fast.backends.choice import (
 from tougda_fast.baselines import METHODS, find_method
 from tougda_fast.data import Domain, as_domain
 from tougda_fast.data.arrays import Array, is_instance
-from tougda_fast.data.batching import FullBatch, GraphBatches, Limits, Pack, Prepared, Scheduler
+from tougda_fast.data.batching import (
+    FullBatch,
+    GraphBatches,
+    Limits,
+    Pack,
+    Prepared,
+    Scheduler,
+    Unpacked,
+)
 from tougda_fast.data.preparation import Preparation
+from tougda_fast.data.sampling import SampledBatches
 from tougda_fast.data.transforms import dense
 from tougda_fast.errors import InputError
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.ops.segments import layout
-from tougda_fast.training import recipes
-from tougda_fast.training.checkpoint import Checkpoint, run_identity
+from tougda_fast.training import layerwise, recipes, sizing
+from tougda_fast.training.checkpoint import Checkpoint, recorded_batching, run_identity
 from tougda_fast.training.isolation import own_generators, plain_torch
 from tougda_fast.training.loop import Epoch, Plan, train
 from tougda_fast.training.method import Method
@@ -64,6 +75,8 @@ class TOUGDA:
     Attributes:
         history_: after `fit`, each epoch's `phase` and mean `losses`.
         backend_: after `fit`, the name of the back end that ran.
+        batching_: from the first epoch on, a sentence on whether networks are trained in full batch
+            or by sampling, and why. It is also logged. None for sets of graphs.
     """
 
     def __init__(
@@ -95,6 +108,7 @@ class TOUGDA:
         self.device, self.backend = resolve_device(str(device)), backend
         self.encoder, self.cuda_graph = encoder, cuda_graph
         self._model: Model | None = None
+        self._memory_gb = checked.memory_gb
 
     @plain_torch()
     def fit(
@@ -116,16 +130,23 @@ class TOUGDA:
         source = as_domain(source)
         with use_backend(self.backend):
             self.backend_ = backend_name(self.device)
-        with own_generators(self.seed, self.device):
+        with own_generators(self.seed, self.device), memory.planning_for(self._memory_gb):
             classes, labels = _class_numbers(source)
             pipeline, pair, settings = self._prepare(source, target, labels)
+            identity, recorded, saver = "", None, None
+            if checkpoint:
+                run = self.method, self.seed, self.device, settings
+                identity = run_identity(*run, pair.source, pair.target, labels)
+                recorded = recorded_batching(Path(checkpoint), identity)
+            batching = self._batching(pair, settings, recorded)
+            settings = replace(settings, **batching.chosen if batching else {})
             with use_backend(self.backend), keeping_freed_memory():
                 task = self._task(pair, settings, len(classes))
-                plan, saver = self._method.plan(task), None
+                plan = self._method.plan(task)
                 if checkpoint:
-                    run = self.method, self.seed, self.device, settings
-                    identity = run_identity(*run, pair.source, pair.target, labels)
-                    saver = Checkpoint(Path(checkpoint), identity, plan, checkpoint_seconds)
+                    saver = Checkpoint(
+                        Path(checkpoint), identity, plan, checkpoint_seconds, batching
+                    )
                 arguments = {"recipe": self.recipe, "seed": self.seed, "method": self.method}
                 network = plan.phases[-1].network
                 model = Model(
@@ -154,6 +175,28 @@ class TOUGDA:
         settings = recipes.prepare(pair, recipe, changes)
         return coding.then(pair.chain, *coded), pair, settings
 
+    def _batching(
+        self, pair: Preparation, settings: Settings, recorded: sizing.Batching | None
+    ) -> sizing.Batching | None:
+        """Choose between full batch and sampling, and say which."""
+        self.batching_: str | None = None
+        if pair.source.ptr is not None:
+            return None
+        obstacle, ranks = None, _rank_and_ranks()[1]
+        if not getattr(self._method, "samples", True):
+            obstacle = f"the method {self.method} trains on whole networks only"
+        elif self.encoder is not None and settings.sampling != "on":
+            obstacle = 'an encoder of your own is sampled only if sampling is set to "on"'
+        domains = pair.source, pair.target
+        batching = (
+            sizing.kept(recorded, ranks)
+            if recorded
+            else sizing.choose(domains, settings, self.changes, self.device, ranks, obstacle)
+        )
+        self.batching_ = batching.reason
+        logging.getLogger("tougda_fast").info(batching.reason)
+        return batching
+
     def _train(
         self,
         model: Model,
@@ -180,11 +223,15 @@ class TOUGDA:
         source, target = self._readable(pair.source), self._readable(pair.target)
         edge_features = 0 if source.edge_attr is None else source.edge_attr.shape[1]
         shape = Shape(source.x.shape[1], edge_features, classes, source.ptr is not None)
-        scheduler: Scheduler = (
-            GraphBatches(source, target, self.device, _limits(settings), self.seed)
-            if shape.whole_graphs
-            else FullBatch(source, target, self.device)
-        )
+        scheduler: Scheduler
+        draws = self.seed, *_rank_and_ranks()
+        if shape.whole_graphs:
+            scheduler = GraphBatches(source, target, self.device, _limits(settings), *draws)
+        elif settings.sampling == "on":
+            labelled, sampling = (pair.labels >= 0).numpy(), sizing.sampling_of(settings)
+            scheduler = SampledBatches(source, target, labelled, self.device, sampling, *draws)
+        else:
+            scheduler = FullBatch(source, target, self.device)
 
         def network() -> Network:
             return new_network(self._method, shape, settings, self.encoder).to(self.device)
@@ -211,11 +258,12 @@ class TOUGDA:
         encoder = self.model_.network.encoder
         if not isinstance(encoder, GIBEncoder):
             raise InputError("Only the built-in encoder can report its gates.")
-        pack = self._pack(data)
-        with use_backend(self.backend), torch.no_grad():
-            was_training = encoder.training
-            alphas = encoder.eval().keep_probability(*pack.whole()[:4])
-            encoder.train(was_training)
+        with memory.planning_for(self._memory_gb):
+            pack = self._pack(data)
+            with use_backend(self.backend), self.network_.evaluating():
+                if isinstance(pack, Unpacked):
+                    return layerwise.keep_probability(encoder, pack.domain).numpy()
+                alphas = encoder.keep_probability(*pack.whole()[:4])
         return torch.empty_like(alphas).index_copy_(1, pack.edge_order, alphas).cpu().numpy()
 
     @property
@@ -251,7 +299,7 @@ class TOUGDA:
         """Open a saved model. One fitted with a user's `encoder` or `method` needs that again."""
         methods = METHODS | ({method.name: method} if method else {})
         model = load_model(Path(folder), encoder, methods)
-        arguments = model.arguments | {"method": methods[model.arguments["method"]]}
+        arguments: dict[str, Any] = model.arguments | {"method": methods[model.arguments["method"]]}
         estimator = cls(**arguments, device=device, backend=backend, encoder=encoder)
         model.network.to(estimator.device)
         estimator._model = model
@@ -268,7 +316,7 @@ class TOUGDA:
         """A user's encoder takes dense features."""
         return prepared if self.encoder is None else prepared._replace(x=dense(prepared.x))
 
-    def _pack(self, data: Any) -> Pack:
+    def _pack(self, data: Any) -> Pack | Unpacked:
         pipeline = self.model_.pipeline
         if (
             pipeline.whole_graphs
@@ -276,13 +324,27 @@ class TOUGDA:
             and not hasattr(data, "ptr")
         ):
             data = [data]
-        return Pack([self._readable(pipeline(as_domain(data, self.model_.reading)))], self.device)
+        domain = self._readable(pipeline(as_domain(data, self.model_.reading)))
+        if layerwise.can_take_apart(self.network_.encoder) and sizing.predicts_in_chunks(
+            domain, self.settings_, self.device
+        ):
+            return Unpacked(domain, self.device)
+        return Pack([domain], self.device)
 
     @plain_torch()
     def _infer(self, data: Any, field: str) -> Tensor:
-        pack = self._pack(data)
-        with use_backend(self.backend):
-            return self.network_.infer(pack.in_order(_limits(self.settings_)), field).cpu()
+        with memory.planning_for(self._memory_gb):
+            pack, limits = self._pack(data), _limits(self.settings_)
+            batches = [pack] if isinstance(pack, Unpacked) else pack.in_order(limits)
+            with use_backend(self.backend):
+                return self.network_.infer(batches, field).cpu()
+
+
+def _rank_and_ranks() -> tuple[int, int]:
+    """This process's place among those that train together, and their number."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return 0, 1
 
 
 def _limits(settings: Settings) -> Limits:

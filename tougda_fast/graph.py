@@ -121,6 +121,30 @@ class Graph:
         return f"Graph(num_nodes={nodes}, num_edges={self.num_edges}, device='{self.device}')"
 
 
+class SampledGraph(Graph):
+    """Some of a larger graph's nodes and entries. Operators estimate that graph's degrees from it.
+
+    Neighbours are not sorted.
+    """
+
+    def __init__(
+        self,
+        csr: Csr,
+        boundary: int,
+        expansion: Tensor,
+        unseen_entries: Tensor,
+        unseen_weight: Tensor,
+    ) -> None:
+        super().__init__(csr, csr.indptr.shape[0] - 1, boundary=boundary)
+        self.expansion = expansion  # [entries]: how many each stands for; 1 for a self loop
+        # [nodes]: of a node that drew no entries, how many it has and their weight; otherwise 0
+        self.unseen_entries, self.unseen_weight = unseen_entries, unseen_weight
+
+    def to(self, device: torch.device | str) -> "SampledGraph":
+        rest = self.expansion, self.unseen_entries, self.unseen_weight
+        return SampledGraph(self.csr.to(device), self.boundary, *(x.to(device) for x in rest))
+
+
 def lasting() -> AbstractContextManager[Any]:
     """Tensors made in this block may outlive inference mode, and go on to be trained on."""
     if torch.compiler.is_compiling() or not torch.is_inference_mode_enabled():

@@ -74,3 +74,18 @@ def test_order_follows_the_seed_and_the_epoch():
 
     assert order(1, 0) == order(1, 0)
     assert order(1, 0) != order(2, 0) and order(1, 0) != order(1, 1)
+
+
+@pytest.mark.parametrize("graphs", [2, 16])
+def test_ranks_take_equal_steps_and_share_each_batch(graphs):
+    domains, limits = [prepared(rings_and_paths(n)) for n in (40, 23)], Limits(graphs, 10**6, 10**6)
+    whole, *shares = (
+        GraphBatches(*domains, CPU, limits, 0, *share).epoch(2)
+        for share in ((0, 1), (0, 3), (1, 3), (2, 3))
+    )
+    for pair, *parts in zip(whole, *shares, strict=True):
+        for side in ("source_index", "target_index"):
+            wanted, taken = getattr(pair, side), [getattr(part, side) for part in parts]
+            assert set(torch.cat(taken).tolist()) == set(wanted.tolist())
+            assert all(map(len, taken)) and sum(map(len, taken)) == max(3, len(wanted))
+        assert [part.both.num_source for part in parts] == [len(p.source_index) for p in parts]

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from tougda_fast.backends import dispatch, kernels
 from tougda_fast.data.arrays import Array, Matrix, offsets
+from tougda_fast.data.blocks import update_digest
 from tougda_fast.graph import Csr, Graph
 from tougda_fast.ops import SparseFeatures
 from tougda_fast.ops.segments import Segments
@@ -35,7 +36,8 @@ class Prepared(NamedTuple):
         x = (self.x.indptr, self.x.indices, self.x.data) if sp.issparse(self.x) else (self.x,)
         digest = hashlib.sha256()
         for part in (*x, *self[1:]):
-            digest.update(b"" if part is None else np.ascontiguousarray(part).tobytes())
+            if part is not None:
+                update_digest(digest, part)
         return digest.hexdigest()
 
 
@@ -48,6 +50,14 @@ class Batch(NamedTuple):
     edge_attr: Tensor | None
     segments: Segments | None  # the nodes of each graph; None for a network
     num_source: int
+    seeds: Tensor | None = None  # of a sampled network: the rows that are samples
+
+
+class Unpacked(NamedTuple):
+    """In place of a batch: a whole network, left on the host to be evaluated in chunks."""
+
+    domain: Prepared
+    device: torch.device  # where the results are wanted
 
 
 class Limits(NamedTuple):
@@ -89,7 +99,7 @@ class Pack:
             matrix = sp.vstack([d.x for d in domains], format="csr")
             self.x, x_offsets = SparseFeatures(matrix, device), matrix.indptr
         else:
-            self.x = joined([d.x for d in domains])
+            self.x = torch.from_numpy(np.concatenate([d.x for d in domains])).to(device)
 
         self.num_source = domains[0].num_samples
         self.num_samples = sum(d.num_samples for d in domains)
@@ -186,8 +196,13 @@ class Scheduler(Protocol):
 
     def epoch(self, number: int) -> Iterator[Pair]: ...
 
-    def target_batches(self) -> Iterator[Batch]:
-        """The whole target, in order."""
+    def target_batches(self) -> Iterator[Batch | Unpacked]:
+        """The whole target, in order, for `Network.infer`."""
+
+
+def share_of(samples: Array, rank: int, ranks: int) -> Array:
+    """One rank's part of a batch. With fewer samples than ranks, some are taken twice."""
+    return samples[rank % len(samples) :: ranks]
 
 
 class FullBatch:
@@ -212,14 +227,25 @@ class FullBatch:
 
 
 class GraphBatches:
-    """Shuffled batches of two sets. The one that runs out first is reshuffled and goes on."""
+    """Shuffled batches of two sets. The one that runs out first is reshuffled and goes on.
+
+    Every rank draws the same batches, and takes its own share of each.
+    """
 
     repeats = False
 
     def __init__(
-        self, source: Prepared, target: Prepared, device: torch.device, limits: Limits, seed: int
+        self,
+        source: Prepared,
+        target: Prepared,
+        device: torch.device,
+        limits: Limits,
+        seed: int,
+        rank: int = 0,
+        ranks: int = 1,
     ) -> None:
         self._pack, self._limits, self._seed = Pack((source, target), device), limits, seed
+        self._share = rank, ranks
 
     def epoch(self, number: int) -> Iterator[Pair]:
         pack, random = self._pack, np.random.default_rng([self._seed, number])
@@ -233,6 +259,7 @@ class GraphBatches:
 
     def _pair(self, source: Array, target: Array) -> Pair:
         pack, device = self._pack, self._pack.graph.device
+        source, target = (share_of(graphs, *self._share).copy() for graphs in (source, target))
         places = (
             torch.from_numpy(p).to(device, non_blocking=True)
             for p in (source, target - pack.num_source)

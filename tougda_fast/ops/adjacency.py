@@ -8,8 +8,8 @@ from torch import Tensor
 
 from tougda_fast.backends import dispatch, kernels
 from tougda_fast.errors import InputError
-from tougda_fast.graph import Csr, Graph
-from tougda_fast.ops import checks
+from tougda_fast.graph import Csr, Graph, SampledGraph
+from tougda_fast.ops import checks, sampled
 
 GateMode = Literal["hard", "relaxed", "mean"]
 Norm = Literal["sym", "mean", "none"]
@@ -85,6 +85,28 @@ def _weigh(
     return values, diagonal, kl
 
 
+def _ungated_settings(norm: Norm, loop_weight: float, dtype: torch.dtype) -> Settings:
+    numbers = float(loop_weight), 1.0, 0.5, 0, dtype == torch.float64
+    return None, kernels.UNGATED, _NORMS[norm], *numbers
+
+
+def _corrected(
+    graph: SampledGraph,
+    raw: tuple[Tensor, Tensor],
+    norm: Norm,
+    loop_weight: float,
+    edge_weight: Tensor | None,
+    keep: Tensor | float = 1.0,
+) -> tuple[Tensor, Tensor]:
+    """Normalise a sample's values and diagonal by estimates of the whole graph's degrees."""
+    counted = None
+    if norm == "mean":
+        settings = _ungated_settings("none", loop_weight, raw[0].dtype)
+        counted = graph.cached(("counted", settings), lambda: _weigh(graph, (None,) * 4, settings))
+    unseen = graph.unseen_entries if edge_weight is None else graph.unseen_weight
+    return sampled.corrected(graph, raw, keep * unseen, norm, counted and counted[:2])
+
+
 def check_gates(mode: GateMode, prior: float, temperature: float, norm: Norm) -> None:
     checks.check_choice("mode", mode, _MODES)
     checks.check_choice("norm", norm, _NORMS)
@@ -146,10 +168,15 @@ def gated_adjacency(
 
     The other arguments are those of `gated_propagate`.
     """
-    settings = gate_settings(graph, mode, prior, temperature, norm, dtype)
+    check_gates(mode, prior, temperature, norm)
+    fused_norm: Norm = "none" if isinstance(graph, SampledGraph) else norm
+    settings = gate_settings(graph, mode, prior, temperature, fused_norm, dtype)
     scores = node_scores(graph, score_dst, score_src, dtype)
-    inputs = *scores, *edge_terms(graph, edge_score, edge_weight, dtype)
-    values, diagonal, kl = _weigh(graph, inputs, settings)
+    edge_score, edge_weight = edge_terms(graph, edge_score, edge_weight, dtype)
+    values, diagonal, kl = _weigh(graph, (*scores, edge_score, edge_weight), settings)
+    if isinstance(graph, SampledGraph):
+        keep = sampled.expected_keep(graph, values, edge_weight, scores[0])
+        values, diagonal = _corrected(graph, (values, diagonal), norm, 1.0, edge_weight, keep)
     return Adjacency(graph, values, diagonal, mostly_zero=mode == "hard"), kl
 
 
@@ -170,18 +197,22 @@ def normalized_adjacency(
     checks.check_graph(
         graph, "norm='sym'" if norm == "sym" else "self_loops" if loop_weight else None
     )
-    if edge_weight is None and norm == "none" and not loop_weight:
+    is_sample = isinstance(graph, SampledGraph)
+    if edge_weight is None and norm == "none" and not loop_weight and not is_sample:
         return Adjacency(graph, None)
     weight = checks.vector("edge_weight", edge_weight, graph.num_edges, dtype, graph.device)
-    numbers = float(loop_weight), 1.0, 0.5, 0, dtype == torch.float64
-    settings = None, kernels.UNGATED, _NORMS[norm], *numbers
+    settings = _ungated_settings("none" if is_sample else norm, loop_weight, dtype)
 
     def compute() -> Adjacency:
         values, diagonal, _ = _weigh(graph, (None, None, None, weight), settings)
+        if isinstance(graph, SampledGraph):
+            return Adjacency(
+                graph, *_corrected(graph, (values, diagonal), norm, loop_weight, weight)
+            )
         return Adjacency(graph, values, diagonal if loop_weight else None)
 
     if weight is not None:
         return compute()
     # The cache leaves the graph out of what it keeps: a cycle would delay freeing both.
-    kept: tuple[Any, ...] = graph.cached(settings, lambda: (*compute()[1:4], []))
+    kept: tuple[Any, ...] = graph.cached((norm, settings), lambda: (*compute()[1:4], []))
     return Adjacency(graph, *kept)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tougda_fast.backends import dispatch, kernels
 from tougda_fast.errors import InputError
-from tougda_fast.graph import Graph
+from tougda_fast.graph import Graph, SampledGraph
 from tougda_fast.ops import checks, product
 from tougda_fast.ops.adjacency import (
     GateMode,
@@ -141,13 +141,14 @@ def gated_propagate(
     else:
         checks.check_graph(graph, square_for="Gating")
         scores = node_scores(graph, score_dst, score_src, h.dtype)
-    if steps == 0:  # the gates then matter to kl alone
+    if steps == 0 or isinstance(graph, SampledGraph):  # neither fits the fused function
         dst, src = LinearScores._make(scores).of(h) if linear else scores
-        _, kl = gated_adjacency(
+        adjacency, kl = gated_adjacency(
             graph, dst, src, edge_score, edge_weight,
             mode=mode, prior=prior, temperature=temperature, norm=norm, dtype=h.dtype,
         )  # fmt: skip
-        return product.activate(h, residual=residual, bias=bias, relu=relu, dropout=dropout), kl
+        epilogue: Any = {"residual": residual, "bias": bias, "relu": relu, "dropout": dropout}
+        return product.diffuse(h, adjacency, steps, teleport, **epilogue), kl
     settings = gate_settings(graph, mode, prior, temperature, norm, h.dtype)
     residual, bias, last = product.epilogue_terms(h, graph.num_dst, residual, bias, relu, dropout)
     tensors = h, *scores, *edge_terms(graph, edge_score, edge_weight, h.dtype), residual, bias

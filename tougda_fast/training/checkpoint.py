@@ -3,7 +3,8 @@
 import hashlib
 import json
 import time
-from dataclasses import fields
+from contextlib import suppress
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from tougda_fast.files import write_atomically
 from tougda_fast.training.loop import Plan
 from tougda_fast.training.model import DAMAGE, cause, serialised, under
 from tougda_fast.training.settings import Settings
+from tougda_fast.training.sizing import Batching
 
 FORMAT_VERSION = 1
 
@@ -36,10 +38,23 @@ def run_identity(
     target: Prepared,
     labels: Tensor,
 ) -> str:
-    """A digest of all that decides the course of a run. `labels` are the source's."""
+    """A digest of all that decides the course of a run. `labels` are the source's.
+
+    What was chosen by the memory at hand is left out: the checkpoint records that.
+    """
+    settings = replace(settings, memory_gb=0.0)
     run = method, seed, device.type, non_defaults(settings), source.digest(), target.digest()
     text = json.dumps(run, sort_keys=True)
     return hashlib.sha256(text.encode() + labels.numpy().tobytes()).hexdigest()
+
+
+def recorded_batching(path: Path, identity: str) -> Batching | None:
+    """What this run chose when it began, if it has a checkpoint. `restore` reports a bad file."""
+    with suppress(OSError, *DAMAGE), safetensors.safe_open(path, "pt") as file:
+        header = json.loads(file.metadata()["run"])
+        if header["identity"] == identity:
+            return Batching(*header.get("batching") or ({"sampling": "off"}, "Full batch."))
+    return None
 
 
 class Checkpoint:
@@ -48,7 +63,10 @@ class Checkpoint:
     `identity` stands for the data and settings. A file from any other run is refused.
     """
 
-    def __init__(self, path: Path, identity: str, plan: Plan, interval: float) -> None:
+    def __init__(
+        self, path: Path, identity: str, plan: Plan, interval: float, batching: Batching | None
+    ) -> None:
+        self._batching = batching
         self._path, self._identity, self._interval = path, identity, interval
         used = (o for phase in plan.phases for update in phase.updates for o in update.optimizers)
         optimizers = torch.nn.ModuleList(dict.fromkeys(used))
@@ -64,7 +82,8 @@ class Checkpoint:
         if self._device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state(self._device)
         header = {"format_version": FORMAT_VERSION, "identity": self._identity, "history": history}
-        content = serialised(tensors, {"run": json.dumps(header | {"digest": _digest(tensors)})})
+        header |= {"batching": self._batching, "digest": _digest(tensors)}
+        content = serialised(tensors, {"run": json.dumps(header)})
         write_atomically(self._path, content)
         self._saved_at = time.monotonic()
 

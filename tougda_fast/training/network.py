@@ -1,16 +1,19 @@
 """A classifier of nodes or of graphs: encoder, readout, Gaussian embedding and linear head."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from tougda_fast import ops
-from tougda_fast.data.batching import Batch
+from tougda_fast.data.batching import Batch, Pack, Unpacked
+from tougda_fast.data.blocks import row_blocks
 from tougda_fast.nn import Readout, collect_bottleneck
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.objectives import GaussianBottleneck
+from tougda_fast.training import layerwise
 from tougda_fast.training.settings import Settings
 
 
@@ -31,6 +34,13 @@ class Output(NamedTuple):
     logits: Tensor
     structure_kl: Tensor  # summed over layers and domains
     num_source: int
+
+
+class Encoded(NamedTuple):
+    """In place of a batch: nodes that the encoder has been over already."""
+
+    rows: Tensor
+    num_source: int = 0
 
 
 def gated_encoder(shape: Shape, s: Settings) -> GIBEncoder:
@@ -62,15 +72,20 @@ class Network(torch.nn.Module):
             torch.nn.init.kaiming_normal_(self.bottleneck.mean.weight)
             torch.nn.init.xavier_normal_(self.head.weight)
 
-    def encode(self, batch: Batch) -> Tensor:
+    def encode(self, batch: Batch | Encoded) -> Tensor:
+        """A row a sample."""
+        if isinstance(batch, Encoded):
+            return batch.rows
         x = batch.x
         if self.training and self.noise and isinstance(x, Tensor):
             # Plus or minus `noise`, by the dropout kernel: several times faster than randn.
             x = ops.activate(torch.full_like(x, self.noise), dropout=0.5).sub_(self.noise).add_(x)
         z = self.encoder(x, batch.graph, batch.edge_weight, batch.edge_attr)
+        if batch.seeds is not None:
+            return z.index_select(0, batch.seeds)
         return z if batch.segments is None else self.readout(z, ptr=batch.segments)
 
-    def forward(self, batch: Batch) -> Output:
+    def forward(self, batch: Batch | Encoded) -> Output:
         with collect_bottleneck() as gates:
             encoded = self.encode(batch)
         embedding = drawn = encoded
@@ -80,12 +95,28 @@ class Network(torch.nn.Module):
         structure_kl = gates.loss if gates.terms else encoded.new_zeros(())
         return Output(encoded, embedding, self.head(drawn), structure_kl, batch.num_source)
 
-    @torch.no_grad()
-    def infer(self, batches: Iterable[Batch], field: str = "logits") -> Tensor:
-        """One field of the output over all the batches, with mean gates and no dropout."""
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """With mean gates, and with neither dropout nor gradients."""
         was_training = self.training
         self.eval()
         try:
-            return torch.cat([getattr(self(batch), field) for batch in batches])
+            with torch.no_grad():
+                yield
         finally:
             self.train(was_training)
+
+    def infer(self, batches: Iterable[Batch | Unpacked], field: str = "logits") -> Tensor:
+        """One field of the output over all the batches, in evaluation."""
+        with self.evaluating():
+            parts = (part for batch in batches for part in self._parts(batch))
+            return torch.cat([getattr(self(part), field) for part in parts])
+
+    def _parts(self, batch: Batch | Unpacked) -> Iterator[Batch | Encoded]:
+        if not isinstance(batch, Unpacked):
+            yield batch
+        elif layerwise.can_take_apart(self.encoder):
+            for rows in row_blocks(layerwise.encode(self.encoder, batch.domain)):
+                yield Encoded(torch.from_numpy(rows).to(batch.device))
+        else:
+            yield Pack([batch.domain], batch.device).whole()
