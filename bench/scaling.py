@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 
 from tougda_fast import TOUGDA, Domain, load_pair
+from tougda_fast.backends.choice import keeping_freed_memory
 from tougda_fast.data.blocks import spans
 from tougda_fast.data.generated import generated_network
 from tougda_fast.memory import GB, PROC
@@ -119,14 +120,19 @@ def estimate(folder, options):
     brief = {"sampling": "off", "epochs": 3, "pretrain_epochs": 1, "cluster_epochs": 1}
     choose, figures = sizing.choose, {}
 
-    def watched(*arguments):
+    def watched(domains, settings, *rest):
+        with keeping_freed_memory():  # leaving this block returns what preparation freed
+            figures["estimate"] = sizing.full_batch_bytes(domains, settings)
         (PROC / "self" / "clear_refs").write_text("5")  # forgets the peak so far
         figures["before"] = status("VmRSS")
-        return choose(*arguments)
+        return choose(domains, settings, *rest)
 
     sizing.choose = watched
-    model = TOUGDA(**brief | options.settings).fit(*in_memory(folder))
-    return {"added_gb": (status("VmHWM") - figures["before"]) / GB, "batching": model.batching_}
+    TOUGDA(**brief | options.settings).fit(*in_memory(folder))
+    return {
+        "added_gb": (status("VmHWM") - figures["before"]) / GB,
+        "estimate_gb": figures["estimate"] / GB,
+    }
 
 
 def main():

@@ -35,8 +35,8 @@ def choose(nodes, free, given=(), ranks=1, obstacle=None, **settings):
 @pytest.mark.parametrize(
     ("arguments", "sampling", "reason"),
     [
-        ({"nodes": 50_000, "free": 16 * GB}, "off", "Full batch: needs about"),
-        ({"nodes": 50_000, "free": 0.5 * GB}, "on", "0.4 GB can be used"),
+        ({"nodes": 50_000, "free": 16 * GB}, "off", "12.8 GB can be used"),
+        ({"nodes": 50_000, "free": 0.5 * GB}, "on", "400 MB can be used"),
         ({"nodes": 10**6, "free": 500 * GB}, "on", "slower on a CPU"),
         ({"nodes": 10**6, "free": 500 * GB, "obstacle": "no"}, "off", "Full batch"),
         ({"nodes": 10**6, "free": GB, "sampling": "off"}, "off", "as asked"),

@@ -22,7 +22,7 @@ from tougda_fast.data.arrays import Array, Matrix, offsets
 from tougda_fast.errors import InputError
 
 BLOCK = 1 << 22  # values
-_COLUMNS = 16  # one cache line a row
+_COLUMNS = 32  # at a million nodes, propagating 16 at a time took 45% longer, and 64 no less
 _SHARE_OF_MEMORY = 1 / 12  # feature preparation holds several results at once
 
 

@@ -18,7 +18,7 @@ from tougda_fast.training.settings import Settings
 MOST_ON_CPU = 3 * GB
 _MARGIN = 0.8  # the share of the available memory that is planned with
 _SEEDS, _LEAST_SEEDS, _EPOCH_STEPS = 512, 16, 4
-_MOST_REACHED = 150_000  # nodes of a domain in a step, past which no further hop is taken
+_MOST_REACHED = 30_000  # nodes of a domain in a step, past which no third hop is taken
 _MOST_HOPS = 16
 _CHOSEN = ("sampling", "batch_size", "hops", "epoch_steps")
 
@@ -62,8 +62,8 @@ def choose(
         given: the names of the settings that the user chose.
         obstacle: why this model cannot be sampled, if it cannot.
     """
-    need, room = sum(training_bytes(d, _whole(d), s) for d in domains), _room(device)
-    estimate = f"full batch needs about {_gb(need)}, and {_gb(room)} can be used"
+    need, room = full_batch_bytes(domains, s), _room(device)
+    estimate = f"a step on the whole networks needs about {_gb(need)}, and {_gb(room)} can be used"
     if s.sampling == "on" or ranks > 1:
         why = "sampling is on" if ranks == 1 else f"{ranks} processes share each batch"
         if obstacle:
@@ -84,9 +84,9 @@ def choose(
     elif not obstacle and need > room:
         why = estimate
     elif not obstacle and device.type == "cpu" and need > MOST_ON_CPU:
-        why = f"full batch needs about {_gb(need)}, and is slower on a CPU"
+        why = f"a step on the whole networks ({_gb(need)}) is slower on a CPU"
     else:
-        return Batching({"sampling": "off"}, f"Full batch: {estimate.removeprefix('full batch ')}.")
+        return Batching({"sampling": "off"}, f"Full batch: {estimate}.")
     # Ranks must agree, and each sees another amount of memory.
     s = _sampled(domains, s, "batch_size" in given, room if ranks == 1 else float("inf"))
     return Batching(
@@ -107,7 +107,7 @@ def _sampled(domains: Sequence[Prepared], s: Settings, fixed_size: bool, room: f
         s = replace(s, hops=hops)
 
     def need() -> float:
-        return sum(training_bytes(d, _reached(d, s, s.hops), s) for d in domains)
+        return sum(_step_bytes(d, _reached(d, s, s.hops), s) for d in domains)
 
     while not fixed_size and need() > room and s.batch_size > _LEAST_SEEDS:
         s = replace(s, batch_size=s.batch_size // 2)
@@ -123,11 +123,15 @@ def _sampled(domains: Sequence[Prepared], s: Settings, fixed_size: bool, room: f
 
 def predicts_in_chunks(domain: Prepared, s: Settings, device: torch.device) -> bool:
     """A network that was sampled in training does, and so does any that would not fit."""
-    need = training_bytes(domain, _whole(domain), s) / 2  # one pass, which keeps nothing
+    need = full_batch_bytes([domain], s) / 2  # one pass, which keeps nothing
     return domain.ptr is None and (s.sampling == "on" or need > _room(device))
 
 
-def training_bytes(domain: Prepared, size: _Size, s: Settings) -> float:
+def full_batch_bytes(domains: Sequence[Prepared], s: Settings) -> float:
+    return sum(_step_bytes(domain, _whole(domain), s) for domain in domains)
+
+
+def _step_bytes(domain: Prepared, size: _Size, s: Settings) -> float:
     """The peak of a step on so much of a domain, besides the prepared data itself.
 
     The factors count the tensors that a step holds. `bench/scaling.py` checks them.
@@ -166,4 +170,4 @@ def _room(device: torch.device) -> float:
 
 
 def _gb(size: float) -> str:
-    return f"{size / GB:,.1f} GB" if size >= 0.1 * GB else f"{size / 1e6:.2g} MB"
+    return f"{size / GB:,.1f} GB" if size >= GB else f"{size / 1e6:.3g} MB"
