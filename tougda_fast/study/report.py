@@ -1,6 +1,6 @@
 """`report.html`: what one fit did, and how far to trust it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
@@ -11,7 +11,7 @@ from tougda_fast.data.arrays import Array, owners
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.study import embeddings, figures
 from tougda_fast.study.page import Html, captioned, facts, grid, page, section, table, tag, tile
-from tougda_fast.study.scores import readable, truth_and_prediction
+from tougda_fast.study.scores import Truth, readable
 from tougda_fast.study.trial import versions
 
 _EDGES = 8
@@ -81,18 +81,17 @@ def _tiles(wanted: dict[str, tuple[str, str]], texts: dict[str, str]) -> Html:
 
 
 def _scores(classes: Array, target: Domain, probabilities: Array, texts: dict[str, str]) -> Html:
-    from sklearn.metrics import confusion_matrix
-
-    truth, predicted = truth_and_prediction(target, probabilities, classes)
-    sizes = Counter(truth.tolist())
-    names = list(dict.fromkeys([*classes.astype(str).tolist(), *sorted(sizes)]))
-    largest = sorted(names, key=lambda name: -sizes[name])[:_MATRIX_CLASSES]
-    shown = [name for name in names if name in largest]
-    caption = "Confusion matrix" + f" of the {len(shown)} largest classes" * (shown != names)
-    matrix = figures.confusion(confusion_matrix(truth, predicted, labels=shown), shown)
+    truth = Truth(target, classes)
+    sizes = np.bincount(truth.numbers, minlength=len(truth.names))
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MATRIX_CLASSES])
+    predicted = truth.predicted(probabilities)
+    rows = [np.bincount(predicted[truth.numbers == k], minlength=len(sizes))[shown] for k in shown]
+    caption = "Confusion matrix"
+    caption += f" of the {len(shown)} largest classes" * (len(shown) < len(sizes))
+    matrix = figures.confusion(np.stack(rows), [truth.names[k] for k in shown])
     return section(
         "Against the target's labels",
-        f"{len(truth):,} of {target.num_samples:,} have a label. Training saw none of them.",
+        f"{len(predicted):,} of {target.num_samples:,} have a label. Training saw none of them.",
         _tiles(_WITH_LABELS, texts),
         grid(captioned(caption, matrix), columns=1),
     )

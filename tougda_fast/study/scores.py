@@ -10,13 +10,22 @@ from tougda_fast.data.arrays import Array
 from tougda_fast.errors import InputError
 
 
-def truth_and_prediction(
-    target: Domain, probabilities: Array, classes: Array
-) -> tuple[Array, Array]:
-    """Both for the labelled samples, as text, so that 1 in one domain matches "1" in the other."""
-    assert target.y is not None
-    predicted = classes[probabilities[target.labelled].argmax(axis=1)]
-    return target.y[target.labelled].astype(str), predicted.astype(str)
+class Truth:
+    """A target's labels as numbers: the model's classes first, then any that only the target has.
+
+    Labels are matched as text, so that 1 in one domain is "1" in the other.
+    """
+
+    def __init__(self, target: Domain, classes: Array) -> None:
+        assert target.y is not None
+        values, places = np.unique(target.y[target.labelled], return_inverse=True)
+        texts, self._labelled = values.astype(str).tolist(), target.labelled
+        self.names: list[str] = list(dict.fromkeys([*classes.astype(str).tolist(), *texts]))
+        self.numbers = np.array([self.names.index(text) for text in texts])[places]
+
+    def predicted(self, probabilities: Array) -> Array:
+        """Of the labelled samples."""
+        return probabilities.argmax(axis=1)[self._labelled]
 
 
 def shared_graphs(source: Domain, target: Domain) -> Array:
@@ -38,16 +47,14 @@ def score(
         return {"accuracy": None, "macro_f1": None}
     from sklearn import metrics
 
-    truth, predicted = truth_and_prediction(target, probabilities, classes)
+    known = Truth(target, classes)
+    truth, predicted = known.numbers, known.predicted(probabilities)
     scores: dict[str, float | None] = {
         "accuracy": float(np.mean(truth == predicted)),
         "macro_f1": float(metrics.f1_score(truth, predicted, average="macro")),
     }
-    if len(classes) == 2 and set(truth) == set(classes.astype(str)):
-        positive = truth == classes.astype(str)[1]
-        scores["roc_auc"] = float(
-            metrics.roc_auc_score(positive, probabilities[target.labelled, 1])
-        )
+    if len(classes) == 2 and np.unique(truth).tolist() == [0, 1]:
+        scores["roc_auc"] = float(metrics.roc_auc_score(truth, probabilities[target.labelled, 1]))
     if shared is not None and shared.any():
         right = (truth == predicted)[~shared[target.labelled]]
         scores["accuracy_without_overlap"] = float(right.mean()) if len(right) else None

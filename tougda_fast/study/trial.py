@@ -6,14 +6,13 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import torch
 
 from tougda_fast import __version__
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
 from tougda_fast.estimator import TOUGDA
-from tougda_fast.study.scores import score
+from tougda_fast.study.scores import Truth, score
 
 
 class Watched(TOUGDA):
@@ -32,17 +31,16 @@ class _Curve:
     """An observer that keeps each epoch's target accuracy, and the time that this took."""
 
     def __init__(self, model: TOUGDA, target: Domain) -> None:
-        assert target.y is not None
         self._model, self._target = model, target
-        self._names, self._truth = np.unique(target.y[target.labelled], return_inverse=True)
+        self._truth: Truth | None = None  # the model's classes are known once its fit has begun
         self.accuracy: list[float] = []
         self.seconds = 0.0
 
     def __call__(self, epoch: Any) -> None:
         start, model = time.perf_counter(), self._model
-        predicted = model.predict_proba(self._target).argmax(axis=1)[self._target.labelled]
-        same = model.classes_.astype(str)[:, None] == self._names.astype(str)
-        self.accuracy.append(float(same[predicted, self._truth].mean()))
+        truth = self._truth = self._truth or Truth(self._target, model.classes_)
+        right = truth.predicted(model.predict_proba(self._target)) == truth.numbers
+        self.accuracy.append(float(right.mean()))
         self.seconds += time.perf_counter() - start
 
 
