@@ -60,3 +60,10 @@ def test_the_csv_holds_numbers_and_no_formula():
 def test_a_name_stays_text(write, name, line):
     text = write(Table(name, name, [name, "Mean"], [[name, "1 ± 2"]]))
     assert line in text.splitlines() and name.splitlines()[0] not in text
+
+
+def test_an_analysis_compares_its_rows_on_the_same_seeds():
+    runs = [record("a", "b", 0, 0.5), record("a", "b", 1, 0.9)]
+    runs.append(record("a", "b", 0, 0.6) | {"analysis": "ablations", "variation": "without"})
+    (table,) = Results(runs, "ab").tables()["ablations"]
+    assert [row[:2] for row in table.rows] == [["complete", "50.0"], ["without", "60.0"]]

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 
 from tougda_fast.data import SUITES, Domain, ReadOptions, as_domain, load_pair
+from tougda_fast.data.blocks import update_digest
 from tougda_fast.errors import InputError
 
 
@@ -71,5 +71,6 @@ def domain_digest(domain: Domain) -> str:
             parts += [(name, *column.levels), column.codes]
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(b"" if part is None else np.ascontiguousarray(part).tobytes())
+        if part is not None:
+            update_digest(digest, part)
     return digest.hexdigest()

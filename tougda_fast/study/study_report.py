@@ -50,7 +50,8 @@ def _failures(failures: list[Record]) -> Html | None:
 def _ablations(results: Results, tables: list[Table]) -> Html | None:
     parts = []
     for shown, rows in zip(tables, results.variations("ablations").values(), strict=True):
-        cells = (results.cell(row, results.pairs, "accuracy") for row in rows.values())
+        paired = results.paired(rows)
+        cells = (paired.cell(row, paired.pairs, "accuracy") for row in rows.values())
         bars = [
             figures.share_bar(0 if k else 1, cell.mean, 1) if cell.values else ""
             for k, cell in enumerate(cells)
@@ -81,7 +82,8 @@ def _curves(results: Results) -> Html | None:
     return section(
         "Accuracy over training",
         "Target accuracy in percent after each epoch, averaged over seeds. Epochs are counted "
-        "through all of a method's phases, and in pre-training its classifier is still untrained.",
+        "through all of a method's phases. TO-UGDA's classifier is untrained in pre-training, and "
+        "its curve dips where the student takes over from the teacher.",
         *parts,
     )
 
@@ -89,16 +91,19 @@ def _curves(results: Results) -> Html | None:
 def _sweep(results: Results, tables: list[Table]) -> Html | None:
     parts = []
     for shown, rows in zip(tables, results.variations("beta").values(), strict=True):
+        paired = results.paired(rows)
         curves = [
             {
                 float(beta): 100 * cell.mean
                 for beta, row in rows.items()
-                if (cell := results.cell(row, [pair], "accuracy")).values
+                if (cell := paired.cell(row, [pair], "accuracy")).values
             }
-            for pair in results.pairs
+            for pair in paired.pairs
         ]
+        if not any(curves):
+            continue
         chart = figures.lines(*curves, width=990, height=240)
-        legend = figures.legend(enumerate(map(" → ".join, results.pairs)))
+        legend = figures.legend(enumerate(map(" → ".join, paired.pairs)))
         parts.append(captioned(shown.title, chart, legend, _numbers(shown)))
     title = "Weight of the bottleneck"
     return section(title, tables[0].note, grid(*parts, columns=1)) if parts else None

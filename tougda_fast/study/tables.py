@@ -47,7 +47,7 @@ class Results:
     """Records by row, pair and seed. Baselines come first, then TO-UGDA, then a user's methods."""
 
     def __init__(self, records: Iterable[Record], domains: Sequence[str]) -> None:
-        self.records = sorted(records, key=_place)
+        self.records, self._domains = sorted(records, key=_place), domains
         self._runs: dict[tuple[Row, Pair], list[Record]] = defaultdict(list)
         for record in self.records:
             self._runs[row_of(record), (record["source"], record["target"])].append(record)
@@ -83,6 +83,12 @@ class Results:
                 found[label] = {row[1] or "complete": row for row in own}
         return found
 
+    def paired(self, rows: dict[str, Row]) -> "Results":
+        """Only the seeds that all these rows have, or a lucky seed would look like an effect."""
+        own = [[r for pair in self.pairs for r in self.runs(row, pair)] for row in rows.values()]
+        seeds = set.intersection(*({record["seed"] for record in runs} for runs in own))
+        return Results((r for r in self.records if r["seed"] in seeds), self._domains)
+
     def tables(self) -> dict[str, list[Table]]:
         """By the part of the report that shows them."""
         methods = {row[0]: row for row in self.methods}
@@ -105,8 +111,9 @@ class Results:
             ("ablations", "Ablations of", "Variant"),
             ("beta", "Sweep of beta for", "Beta"),
         ):
+            note = figures["accuracy"][1]
             tables[analysis] = [
-                self._table(f"{title} {label}", figures["accuracy"][1], corner, rows, "accuracy")
+                self.paired(rows)._table(f"{title} {label}", note, corner, rows, "accuracy")
                 for label, rows in self.variations(analysis).items()
             ]
         return tables
