@@ -52,4 +52,4 @@ def _print_means(results: list[dict[str, Any]]) -> None:
         [" ".join(row), *(str(found.cell(row, pairs, n)).replace("±", "+/-") for n in _FIGURES)]
         for row in found.rows
     )
-    print_table([f"mean of {len(pairs)} pairs, %", *_FIGURES.values()], rows)
+    print_table(["mean over pairs, %", *_FIGURES.values()], rows)
