@@ -24,7 +24,7 @@ class Method(NamedTuple):
     settings: dict[str, Any] | None = None
     network: Callable[[Shape, Settings], Network] = gated_network
     kinds: tuple[Kind, ...] = ("networks", "sets")  # the data that it takes
-    on_sets: dict[str, Any] | None = None  # the settings that differ for sets of graphs
+    own_encoder: bool = False  # whether its encoder is the point, so that a user's cannot stand in
 
     def settings_for(self, whole_graphs: bool) -> dict[str, Any] | None:
         """The settings for one kind of data. The wrong kind is refused."""
@@ -35,6 +35,4 @@ class Method(NamedTuple):
                 f"The method {self.name} classifies {taken}, but this data asks for {given}. "
                 "Choose another method, such as tougda or gcn."
             )
-        if whole_graphs and self.on_sets:
-            return (self.settings or {}) | self.on_sets
         return self.settings

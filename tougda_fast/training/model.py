@@ -58,6 +58,11 @@ def new_network(
 ) -> Network:
     if encoder is None:
         return method.network(shape, settings)
+    if method.own_encoder:
+        raise InputError(
+            f"The method {method.name} is defined by its own encoder. Leave out `encoder=`, or "
+            "choose a method that takes one, such as tougda or dann."
+        )
     return Network(UserEncoder(encoder, shape), shape, settings)
 
 

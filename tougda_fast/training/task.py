@@ -30,6 +30,10 @@ class Task:
         classes = self.labels.clamp(min=0)
         return classes, (self.labels >= 0) * self.class_sizes[classes] ** -self.settings.balance
 
+    def source_labels(self, pair: Pair) -> Tensor:
+        """The class numbers of the pair's source samples, with -1 for the unlabelled."""
+        return self.labels.index_select(0, pair.source_index)
+
     def source_loss(self, logits: Tensor, pair: Pair) -> Tensor:
         """L_cla of Eq. 6, over the labelled ones among the pair's source samples."""
         classes, weights = (v.index_select(0, pair.source_index) for v in self._classes_and_weights)

@@ -1,0 +1,66 @@
+"""A2GNN (Liu et al., 2024): one shared layer, which propagates far on the target alone."""
+
+from torch import Tensor
+
+from tougda_fast import ops
+from tougda_fast.baselines.mmd import mmd
+from tougda_fast.baselines.networks import Classifier, convolution
+from tougda_fast.baselines.plans import (
+    ADAPTING,
+    adapt,
+    need_whole_networks,
+    sampled_rows,
+    source_term,
+)
+from tougda_fast.data.batching import Batch
+from tougda_fast.training.loop import Plan, Step, Term
+from tougda_fast.training.method import Method
+from tougda_fast.training.network import Shape
+from tougda_fast.training.settings import Settings
+from tougda_fast.training.task import Task
+
+WEIGHT, SAMPLES = 5.0, 500
+
+
+class Asymmetric(Classifier):
+    """z = relu(A_hat^k @ x @ W + b), with k = 0 for the source in training, and else `steps`.
+
+    The head is one more GCN layer on z.
+    """
+
+    def __init__(self, shape: Shape, s: Settings) -> None:
+        super().__init__(convolution(shape.features, s.width), shape, s)
+        self.steps, self.dropout = s.steps, s.dropout
+
+    def encode(self, batch: Batch) -> Tensor:
+        return ops.propagate(
+            batch.x @ self.encoder.weight, batch.graph, batch.edge_weight,
+            steps=0 if self.training and batch.num_source else self.steps,
+            bias=self.encoder.bias, relu=True, dropout=self.dropout * self.training,
+        )  # fmt: skip
+
+    def embed(self, encoded: Tensor, batch: Batch) -> Tensor:
+        return ops.propagate(encoded, batch.graph, batch.edge_weight)
+
+
+def plan(task: Task) -> Plan:
+    need_whole_networks(task, "a2gnn")
+    network = task.new_network()
+
+    def loss(step: Step) -> Tensor:
+        sides = step.output(network, "source").encoded, network.encode(step.pair.target)
+        return mmd(*(z.index_select(0, sampled_rows(len(z), SAMPLES, z.device)) for z in sides))
+
+    return adapt(task, network, [source_term(task, network), Term("mmd", loss, WEIGHT)])
+
+
+A2GNN = Method(
+    "a2gnn",
+    plan,
+    ADAPTING
+    | {"layers": 1, "steps": 30, "dropout": 0.0, "lr": 0.005, "weight_decay": 0.005}
+    | {"sampling": "off"},
+    Asymmetric,
+    kinds=("networks",),
+    own_encoder=True,
+)
