@@ -26,7 +26,9 @@ _BASELINES = (
     *(ADAGCN, UDAGCN, EGI, GRADE, A2GNN),
     *(DEAL, COCO),
 )
-METHODS = {method.name: method for method in (Method("tougda", three_stages), *_BASELINES)}
+METHODS = {
+    method.name: method for method in (Method("tougda", three_stages, samples=True), *_BASELINES)
+}
 
 
 def find_method(method: str | Method) -> Method:

@@ -8,14 +8,13 @@ from tougda_fast.baselines.networks import Classifier, convolution
 from tougda_fast.baselines.plans import (
     ADAPTING,
     adapt,
-    need_whole_networks,
     sampled_rows,
     source_term,
 )
 from tougda_fast.data.batching import Batch
 from tougda_fast.training.loop import Plan, Step, Term
 from tougda_fast.training.method import Method
-from tougda_fast.training.network import Shape
+from tougda_fast.training.network import Encoded, Shape
 from tougda_fast.training.settings import Settings
 from tougda_fast.training.task import Task
 
@@ -32,19 +31,20 @@ class Asymmetric(Classifier):
         super().__init__(convolution(shape.features, s.width), shape, s)
         self.steps, self.dropout = s.steps, s.dropout
 
-    def encode(self, batch: Batch) -> Tensor:
+    def encode(self, batch: Batch | Encoded) -> Tensor:
+        assert isinstance(batch, Batch)
         return ops.propagate(
             batch.x @ self.encoder.weight, batch.graph, batch.edge_weight,
             steps=0 if self.training and batch.num_source else self.steps,
             bias=self.encoder.bias, relu=True, dropout=self.dropout * self.training,
         )  # fmt: skip
 
-    def embed(self, encoded: Tensor, batch: Batch) -> Tensor:
+    def embed(self, encoded: Tensor, batch: Batch | Encoded) -> Tensor:
+        assert isinstance(batch, Batch)
         return ops.propagate(encoded, batch.graph, batch.edge_weight)
 
 
 def plan(task: Task) -> Plan:
-    need_whole_networks(task, "a2gnn")
     network = task.new_network()
 
     def loss(step: Step) -> Tensor:
@@ -57,9 +57,7 @@ def plan(task: Task) -> Plan:
 A2GNN = Method(
     "a2gnn",
     plan,
-    ADAPTING
-    | {"layers": 1, "steps": 30, "dropout": 0.0, "lr": 0.005, "weight_decay": 0.005}
-    | {"sampling": "off"},
+    ADAPTING | {"layers": 1, "steps": 30, "dropout": 0.0, "lr": 0.005, "weight_decay": 0.005},
     Asymmetric,
     kinds=("networks",),
     own_encoder=True,

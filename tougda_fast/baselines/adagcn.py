@@ -5,7 +5,7 @@ from torch import Tensor
 
 from tougda_fast.baselines.networks import Classifier, Stack, convolution
 from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass, source_term
-from tougda_fast.training.loop import Plan, Step, Term, Update
+from tougda_fast.training.loop import Plan, Step, Term, Update, ramp
 from tougda_fast.training.method import Method
 from tougda_fast.training.network import Shape
 from tougda_fast.training.optimizer import Optimizer
@@ -13,6 +13,7 @@ from tougda_fast.training.settings import Settings
 from tougda_fast.training.task import Task
 
 MIDDLE_WIDTH, CRITIC_WIDTH, CRITIC_STEPS, PENALTY, SAMPLES = 100, 16, 10, 10.0, 512
+WEIGHT = 0.1
 
 
 class WassersteinCritic(torch.nn.Module):
@@ -69,7 +70,7 @@ def plan(task: Task) -> Plan:
         return critic.distance(out.embedding, out.num_source)
 
     sharpen = Update([Term("critic", critic_loss)], [Optimizer(critic, "adam", task.settings.lr)])
-    terms = [source_term(task, net, "both"), Term("distance", distance)]
+    terms = [source_term(task, net, "both"), Term("distance", distance, WEIGHT, ramp)]
     return adapt(task, net, terms, critic, first=[sharpen] * CRITIC_STEPS)
 
 
@@ -79,4 +80,5 @@ ADAGCN = Method(
     ADAPTING | {"layers": 3, "out_width": 16, "dropout": 0.3, "lr": 0.0015, "weight_decay": 5e-5},
     network,
     kinds=("networks",),
+    samples=True,
 )

@@ -32,4 +32,4 @@ def plan(task: Task) -> Plan:
     return adapt(task, network, terms, discriminator)
 
 
-CDAN = Method("cdan", plan, ADAPTING, features_alone)
+CDAN = Method("cdan", plan, ADAPTING, features_alone, samples=True)

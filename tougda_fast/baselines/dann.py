@@ -31,4 +31,4 @@ def plan(task: Task) -> Plan:
     return adapt(task, network, [source_term(task, network, "both"), domain], discriminator)
 
 
-DANN = Method("dann", plan, ADAPTING, features_alone)
+DANN = Method("dann", plan, ADAPTING, features_alone, samples=True)

@@ -9,7 +9,7 @@ from torch.nn.functional import softplus
 
 from tougda_fast.baselines.gin import IsomorphismLayer
 from tougda_fast.baselines.networks import Classifier, Stack
-from tougda_fast.baselines.plans import SOURCE_ONLY, need_whole_networks, optimizer_for, source_only
+from tougda_fast.baselines.plans import SOURCE_ONLY, optimizer_for, source_only
 from tougda_fast.graph import Graph
 from tougda_fast.training.loop import Phase, Plan, Step, Term, Update
 from tougda_fast.training.method import Method
@@ -74,7 +74,6 @@ def network(shape: Shape, s: Settings) -> Classifier:
 
 
 def plan(task: Task) -> Plan:
-    need_whole_networks(task, "egi")
     if not task.settings.pretrain:
         return source_only(task)
     s, net, device = task.settings, task.new_network(), task.labels.device
@@ -108,7 +107,7 @@ _OWN = {"pretrain": True, "pretrain_epochs": 300, "pretrain_lr": 0.01, "epochs":
 EGI = Method(
     "egi",
     plan,
-    SOURCE_ONLY | _OWN | {"weight_decay": 0.0, "sampling": "off"},
+    SOURCE_ONLY | _OWN | {"weight_decay": 0.0},
     network,
     kinds=("networks",),
     own_encoder=True,

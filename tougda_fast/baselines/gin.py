@@ -13,7 +13,7 @@ from tougda_fast.baselines.plans import SOURCE_ONLY, source_only
 from tougda_fast.data.batching import Batch
 from tougda_fast.graph import Graph
 from tougda_fast.training.method import Method
-from tougda_fast.training.network import Shape
+from tougda_fast.training.network import Encoded, Shape
 from tougda_fast.training.settings import Settings
 
 
@@ -55,7 +55,7 @@ class IsomorphismNetwork(Classifier):
         super().__init__(Stack(layers, keep_all=True), shape, s)
         self.dropout = s.dropout
 
-    def embed(self, encoded: Tensor, batch: Batch) -> Tensor:
+    def embed(self, encoded: Tensor, batch: Batch | Encoded) -> Tensor:
         return ops.activate(encoded, dropout=self.dropout * self.training)
 
 
@@ -69,5 +69,6 @@ GIN = Method(
     partial(source_only, lr_schedule=halving),
     SOURCE_ONLY | {"layers": 4, "width": 64, "weight_decay": 0.0, "readout": "sum"},
     IsomorphismNetwork,
+    samples=True,
     own_encoder=True,
 )

@@ -47,5 +47,6 @@ GRADE = Method(
     ADAPTING | {"dropout": 0.0, "lr": 0.001, "weight_decay": 0.01},
     LayerwiseGCN,
     kinds=("networks",),
+    samples=True,
     own_encoder=True,
 )

@@ -34,4 +34,4 @@ def plan(task: Task) -> Plan:
     return adapt(task, network, terms, rival)
 
 
-MDD = Method("mdd", plan, ADAPTING, features_alone)
+MDD = Method("mdd", plan, ADAPTING, features_alone, samples=True)

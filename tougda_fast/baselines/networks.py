@@ -11,7 +11,7 @@ from tougda_fast import ops
 from tougda_fast.data.batching import Batch
 from tougda_fast.graph import Graph
 from tougda_fast.nn import GIBConv, GIBEncoder
-from tougda_fast.training.network import Network, Output, Shape
+from tougda_fast.training.network import Encoded, Network, Output, Shape
 from tougda_fast.training.settings import Settings
 
 
@@ -36,7 +36,7 @@ class Stack(torch.nn.Module):
         super().__init__()
         self.layers: Any = torch.nn.ModuleList(layers)
         self.keep_all = keep_all
-        widths = [layer.out_channels for layer in self.layers]
+        widths: list[Any] = [layer.out_channels for layer in self.layers]
         self.out_channels: int = sum(widths) if keep_all else widths[-1]
 
     def forward(self, x: Any, graph: Graph, edge_weight: Tensor | None, _: Any = None) -> Tensor:
@@ -55,10 +55,10 @@ class Classifier(Network):
         if width:
             self.embedding_width, self.head = width, torch.nn.Linear(width, shape.classes)
 
-    def embed(self, encoded: Tensor, batch: Batch) -> Tensor:
+    def embed(self, encoded: Tensor, batch: Batch | Encoded) -> Tensor:
         return encoded
 
-    def forward(self, batch: Batch) -> Output:
+    def forward(self, batch: Batch | Encoded) -> Output:
         encoded = self.encode(batch)
         embedding = self.embed(encoded, batch)
         no_gates = encoded.new_zeros(())
@@ -78,7 +78,7 @@ class LayerwiseGCN(Classifier):
             layer.after_dropout = s.dropout >= 0.5
         super().__init__(Stack(layers, keep_all=True), shape, s, s.width)
 
-    def embed(self, encoded: Tensor, batch: Batch) -> Tensor:
+    def embed(self, encoded: Tensor, batch: Batch | Encoded) -> Tensor:
         return encoded[:, -self.embedding_width :]
 
 

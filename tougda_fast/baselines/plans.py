@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tougda_fast.errors import InputError
 from tougda_fast.training.loop import Phase, Plan, Step, Term, Update, View, constant
 from tougda_fast.training.network import Network, Output
 from tougda_fast.training.optimizer import Optimizer
@@ -89,11 +88,3 @@ def sampled_pass(step: Step, network: Network, most: int = 1024) -> tuple[Output
         encoded=embedding, embedding=embedding, logits=logits, num_source=len(source)
     )
     return cut, source
-
-
-def need_whole_networks(task: Task, name: str) -> None:
-    if not task.scheduler.repeats:
-        raise InputError(
-            f"The method {name} needs each network whole, so it cannot train on sampled batches. "
-            "Leave out sampling and batch_size and use one process, or choose another method."
-        )

@@ -32,7 +32,7 @@ def ppmi(counts: sp.csr_array, shift: float) -> sp.coo_array:
     """max(0, log(p(j | i) / (p(j) * shift))), where every row that has counts weighs the same."""
     cells, totals = counts.tocoo(), counts.sum(axis=1)
     p = cells.data / totals[cells.row]
-    usual = np.bincount(cells.col, p) / max(1, np.count_nonzero(totals))
+    usual = np.bincount(cells.col, p) / max(1, int(np.count_nonzero(totals)))
     values = np.log(p / (usual[cells.col] * shift))
     kept = values > 0
     return sp.coo_array((values[kept], (cells.row[kept], cells.col[kept])), counts.shape)

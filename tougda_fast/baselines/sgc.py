@@ -24,5 +24,6 @@ SGC = Method(
     source_only,
     SOURCE_ONLY | {"layers": 1, "steps": 2, "lr": 0.2, "weight_decay": 5e-6, "epochs": 100},
     SimpleConvolution,
+    samples=True,
     own_encoder=True,
 )

@@ -35,4 +35,4 @@ def plan(task: Task) -> Plan:
     return adapt(task, network, terms, discriminator)
 
 
-TOALIGN = Method("toalign", plan, ADAPTING)
+TOALIGN = Method("toalign", plan, ADAPTING, samples=True)

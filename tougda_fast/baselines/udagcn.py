@@ -8,7 +8,7 @@ from torch import Tensor
 from tougda_fast import ops
 from tougda_fast.baselines.losses import domain_loss, entropy
 from tougda_fast.baselines.networks import Classifier, Perceptron, convolution
-from tougda_fast.baselines.plans import ADAPTING, adapt, need_whole_networks, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt, source_term
 from tougda_fast.baselines.ppmi import ppmi_adjacency
 from tougda_fast.graph import Graph
 from tougda_fast.objectives import reverse_gradient
@@ -54,7 +54,6 @@ def network(shape: Shape, s: Settings) -> Classifier:
 
 
 def plan(task: Task) -> Plan:
-    need_whole_networks(task, "udagcn")
     net = task.new_network()
     discriminator = Perceptron(net.embedding_width, 40, 1, dropout=0.1)
 
@@ -78,8 +77,7 @@ def plan(task: Task) -> Plan:
 UDAGCN = Method(
     "udagcn",
     plan,
-    ADAPTING
-    | {"out_width": 16, "dropout": 0.1, "lr": 0.003, "weight_decay": 0.0, "sampling": "off"},
+    ADAPTING | {"out_width": 16, "dropout": 0.1, "lr": 0.003, "weight_decay": 0.0},
     network,
     kinds=("networks",),
     own_encoder=True,
