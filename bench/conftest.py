@@ -131,6 +131,16 @@ def race(benchmark, pytestconfig):
 
 
 @pytest.fixture
+def estimate(pytestconfig):
+    """`estimate(group, case, side, timing)` enters a side that is too slow to be timed whole."""
+
+    def enter(group, case, side, timing):
+        pytestconfig.stash[RUN].groups.setdefault(group, {}).setdefault(case, {})[side] = timing
+
+    return enter
+
+
+@pytest.fixture
 def amount(pytestconfig):
     """`amount(name, value, unit, most)` reports a measurement beside its limit."""
     return lambda *fields: pytestconfig.stash[RUN].amounts.append(report.Amount(*fields))

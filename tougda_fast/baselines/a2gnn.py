@@ -1,10 +1,10 @@
-"""A2GNN (Liu et al., 2024): one shared layer, which propagates far on the target alone."""
+"""A2GNN (Liu et al., 2024): shared layers, which propagate far on the target alone."""
 
 from torch import Tensor
 
 from tougda_fast import ops
 from tougda_fast.baselines.mmd import mmd
-from tougda_fast.baselines.networks import Classifier, convolution
+from tougda_fast.baselines.networks import Classifier, Stack, convolution
 from tougda_fast.baselines.plans import (
     ADAPTING,
     adapt,
@@ -18,26 +18,27 @@ from tougda_fast.training.network import Encoded, Shape
 from tougda_fast.training.settings import Settings
 from tougda_fast.training.task import Task
 
-WEIGHT, SAMPLES = 5.0, 500
+WEIGHT, SAMPLES = 10.0, 500
 
 
 class Asymmetric(Classifier):
-    """z = relu(A_hat^k @ x @ W + b), with k = 0 for the source in training, and else `steps`.
+    """Layers of relu(A_hat^k @ x @ W + b): k is 0 for the source in training, and else `steps`.
 
-    The head is one more GCN layer on z.
+    The head is one more GCN layer.
     """
 
     def __init__(self, shape: Shape, s: Settings) -> None:
-        super().__init__(convolution(shape.features, s.width), shape, s)
-        self.steps, self.dropout = s.steps, s.dropout
+        widths = [shape.features, *[s.width] * (s.layers - 1)]
+        layers = [convolution(width, s.width, relu=True, dropout=s.dropout) for width in widths]
+        for layer in layers[1:]:
+            layer.after_dropout = s.dropout >= 0.5
+        super().__init__(Stack(layers), shape, s)
+        self.steps = s.steps
 
     def encode(self, batch: Batch | Encoded) -> Tensor:
-        assert isinstance(batch, Batch)
-        return ops.propagate(
-            batch.x @ self.encoder.weight, batch.graph, batch.edge_weight,
-            steps=0 if self.training and batch.num_source else self.steps,
-            bias=self.encoder.bias, relu=True, dropout=self.dropout * self.training,
-        )  # fmt: skip
+        for layer in self.encoder.layers:
+            layer.steps = 0 if self.training and batch.num_source else self.steps
+        return super().encode(batch)
 
     def embed(self, encoded: Tensor, batch: Batch | Encoded) -> Tensor:
         assert isinstance(batch, Batch)
@@ -57,7 +58,7 @@ def plan(task: Task) -> Plan:
 A2GNN = Method(
     "a2gnn",
     plan,
-    ADAPTING | {"layers": 1, "steps": 30, "dropout": 0.0, "lr": 0.005, "weight_decay": 0.005},
+    ADAPTING | {"steps": 10, "weight_decay": 0.005},
     Asymmetric,
     kinds=("networks",),
     own_encoder=True,
