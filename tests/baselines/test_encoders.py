@@ -62,7 +62,7 @@ def test_gin_reads_out_every_layer():
 
 
 def test_a2gnn_propagates_on_the_target_and_not_on_the_source():
-    net, x = network("a2gnn", layers=1), column(4, -2)
+    net, x = network("a2gnn"), column(4, -2)
     source, target = net(batch(x, EDGE, num_source=2)), net(batch(x, EDGE))
     assert_close(source.encoded, column(4, 0))
     assert_close(source.logits, column(2, 2))  # the head propagates once

@@ -31,8 +31,9 @@ def pair_for(name):
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_it_learns_an_easy_task(name, kind):
     source, target = PAIRS[kind]
-    model = TOUGDA(method=name, epochs=25, pretrain_epochs=5, width=32, lr=0.02).fit(source, target)
-    assert accuracy(model, target) > 0.75
+    steps = min(2, METHODS[name].settings.get("steps", 1))  # more would blur so small a network
+    model = TOUGDA(method=name, epochs=25, pretrain_epochs=5, width=32, lr=0.02, steps=steps)
+    assert accuracy(model.fit(source, target), target) > 0.75
 
 
 @pytest.mark.parametrize(("name", "kind"), CASES)

@@ -18,7 +18,7 @@ from tougda_fast.training.network import Encoded, Shape
 from tougda_fast.training.settings import Settings
 from tougda_fast.training.task import Task
 
-WEIGHT, SAMPLES = 10.0, 500
+WEIGHT, SAMPLES = 1.0, 500
 
 
 class Asymmetric(Classifier):
@@ -30,8 +30,6 @@ class Asymmetric(Classifier):
     def __init__(self, shape: Shape, s: Settings) -> None:
         widths = [shape.features, *[s.width] * (s.layers - 1)]
         layers = [convolution(width, s.width, relu=True, dropout=s.dropout) for width in widths]
-        for layer in layers[1:]:
-            layer.after_dropout = s.dropout >= 0.5
         super().__init__(Stack(layers), shape, s)
         self.steps = s.steps
 
@@ -58,7 +56,7 @@ def plan(task: Task) -> Plan:
 A2GNN = Method(
     "a2gnn",
     plan,
-    ADAPTING | {"steps": 10, "weight_decay": 0.005},
+    ADAPTING | {"layers": 1, "steps": 10, "dropout": 0.0, "lr": 0.005, "weight_decay": 0.005},
     Asymmetric,
     kinds=("networks",),
     own_encoder=True,

@@ -77,7 +77,7 @@ def plan(task: Task) -> Plan:
 UDAGCN = Method(
     "udagcn",
     plan,
-    ADAPTING | {"out_width": 16, "dropout": 0.1, "lr": 0.003, "weight_decay": 0.0},
+    ADAPTING | {"dropout": 0.1, "lr": 2e-4, "weight_decay": 0.001},
     network,
     kinds=("networks",),
     own_encoder=True,
