@@ -34,21 +34,19 @@ def _harm(runs):
 
 
 def markdown(records):
-    keys = pd.DataFrame([r["key"] for r in records], columns=["variant", "suite", "task", "seed"])
-    runs = keys.join(pd.DataFrame(records))
+    runs = pd.DataFrame(records)
     real = runs[runs.suite.isin(SUITES)]
     tables = {
         "Accuracy": _mean_and_spread(real, "suite"),
         "Macro-F1": _mean_and_spread(real, "suite", "macro_f1"),
-        "Accuracy by task": _mean_and_spread(runs[runs.suite != "planted"], "task"),
-        "Slowest fit (s)": real.groupby(["suite", "variant"]).seconds.max().round(1).unstack(),
+        "Accuracy by task": _mean_and_spread(runs, "task"),
+        "Slowest fit (s)": real.groupby(["suite", "variant"]).fit_seconds.max().round(1).unstack(),
     }
-    for figure, rows in (("unseen_accuracy", "suite"), ("gate_auc", "task")):
-        if figure in runs:
-            tables[figure] = _mean_and_spread(runs, rows, figure)
+    if "accuracy_without_overlap" in real:
+        tables["Without the overlap"] = _mean_and_spread(real, "suite", "accuracy_without_overlap")
     if len(auto := real[real.variant == "auto"]):
         thirds = pd.DataFrame(list(auto.thirds), auto.index, ["least sure", "middle", "surest"])
-        confidence = thirds.join(auto.calibration_error).groupby(auto.suite, sort=False).mean()
+        confidence = thirds.join(auto.error).groupby(auto.suite, sort=False).mean()
         tables["Confidence"] = (100 * confidence).round(1)
-        tables["Harm (points)"] = _harm(runs[runs.suite != "planted"])
+        tables["Harm (points)"] = _harm(runs)
     return "\n\n".join(_table(title, frame) for title, frame in tables.items())

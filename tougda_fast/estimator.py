@@ -38,7 +38,7 @@ from tougda_fast.errors import InputError
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.ops.segments import layout
-from tougda_fast.training import layerwise, recipes, sizing
+from tougda_fast.training import distributed, layerwise, recipes, sizing
 from tougda_fast.training.checkpoint import Checkpoint, recorded_batching, run_identity
 from tougda_fast.training.isolation import own_generators, plain_torch
 from tougda_fast.training.loop import Epoch, Plan, train
@@ -130,23 +130,26 @@ class TOUGDA:
         source = as_domain(source)
         with use_backend(self.backend):
             self.backend_ = backend_name(self.device)
-        with own_generators(self.seed, self.device), memory.planning_for(self._memory_gb):
+        with (
+            own_generators(self.seed, self.device),
+            memory.planning_for(self._memory_gb),
+            distributed.first_ranks_file(checkpoint) as path,
+        ):
             classes, labels = _class_numbers(source)
             pipeline, pair, settings = self._prepare(source, target, labels)
             identity, recorded, saver = "", None, None
-            if checkpoint:
+            _check_ranks_agree(pair, settings, self.seed)
+            if path:
                 run = self.method, self.seed, self.device, settings
                 identity = run_identity(*run, pair.source, pair.target, labels)
-                recorded = recorded_batching(Path(checkpoint), identity)
+                recorded = recorded_batching(path, identity)
             batching = self._batching(pair, settings, recorded)
             settings = replace(settings, **batching.chosen if batching else {})
             with use_backend(self.backend), keeping_freed_memory():
                 task = self._task(pair, settings, len(classes))
                 plan = self._method.plan(task)
-                if checkpoint:
-                    saver = Checkpoint(
-                        Path(checkpoint), identity, plan, checkpoint_seconds, batching
-                    )
+                if path:
+                    saver = Checkpoint(path, identity, plan, checkpoint_seconds, batching)
                 arguments = {"recipe": self.recipe, "seed": self.seed, "method": self.method}
                 network = plan.phases[-1].network
                 model = Model(
@@ -180,9 +183,11 @@ class TOUGDA:
     ) -> sizing.Batching | None:
         """Choose between full batch and sampling, and say which."""
         self.batching_: str | None = None
+        obstacle, ranks = None, distributed.rank_and_ranks()[1]
+        if ranks > 1 and not getattr(self._method, "samples", True):
+            raise InputError(f"The method {self.method} runs in one process only.")
         if pair.source.ptr is not None:
             return None
-        obstacle, ranks = None, _rank_and_ranks()[1]
         if not getattr(self._method, "samples", True):
             obstacle = f"the method {self.method} trains on whole networks only"
         elif self.encoder is not None and settings.sampling != "on":
@@ -210,7 +215,7 @@ class TOUGDA:
         try:
             for epoch in train(plan, scheduler, len(self.history_), capture):
                 self.history_.append({"phase": epoch.phase.name, "losses": epoch.losses})
-                if saver:
+                if saver and not distributed.rank_and_ranks()[0]:
                     saver.save_if_due(self.history_)
                 if observer:
                     self._model = replace(model, network=epoch.phase.network)
@@ -224,7 +229,7 @@ class TOUGDA:
         edge_features = 0 if source.edge_attr is None else source.edge_attr.shape[1]
         shape = Shape(source.x.shape[1], edge_features, classes, source.ptr is not None)
         scheduler: Scheduler
-        draws = self.seed, *_rank_and_ranks()
+        draws = self.seed, *distributed.rank_and_ranks()
         if shape.whole_graphs:
             scheduler = GraphBatches(source, target, self.device, _limits(settings), *draws)
         elif settings.sampling == "on":
@@ -340,11 +345,17 @@ class TOUGDA:
                 return self.network_.infer(batches, field).cpu()
 
 
-def _rank_and_ranks() -> tuple[int, int]:
-    """This process's place among those that train together, and their number."""
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        return torch.distributed.get_rank(), torch.distributed.get_world_size()
-    return 0, 1
+def _check_ranks_agree(pair: Preparation, settings: Settings, seed: int) -> None:
+    if distributed.rank_and_ranks()[1] == 1:
+        return
+    asked = repr((seed, replace(settings, memory_gb=0.0))).encode()
+    distributed.check_agreement("its settings or seed", torch.tensor(list(asked)))
+    distributed.check_agreement("the source's labels", pair.labels)
+    for domain in pair.source, pair.target:
+        sizes = torch.tensor([*domain.x.shape, domain.edge_index.shape[1], domain.edge_index.sum()])
+        distributed.check_agreement("its graphs", sizes)
+        rows = torch.tensor(dense(domain.x[:: 1 + domain.x.shape[0] // 64]))
+        distributed.check_agreement("its features", rows, tolerance=0.01)
 
 
 def _limits(settings: Settings) -> Limits:

@@ -84,8 +84,8 @@ def test_ranks_take_equal_steps_and_share_each_batch(graphs):
         for share in ((0, 1), (0, 3), (1, 3), (2, 3))
     )
     for pair, *parts in zip(whole, *shares, strict=True):
-        for side in ("source_index", "target_index"):
-            wanted, taken = getattr(pair, side), [getattr(part, side) for part in parts]
-            assert set(torch.cat(taken).tolist()) == set(wanted.tolist())
-            assert all(map(len, taken)) and sum(map(len, taken)) == max(3, len(wanted))
+        places = torch.cat([part.both.share.places for part in parts])
+        total = len(pair.source_index) + len(pair.target_index)
+        assert sorted(places[places < total].tolist()) == list(range(total))
+        assert all(torch.equal(part.target_index, pair.target_index) for part in parts)
         assert [part.both.num_source for part in parts] == [len(p.source_index) for p in parts]

@@ -134,13 +134,15 @@ def test_few_labels_still_fill_half_of_the_sources_seeds():
 def test_the_ranks_shares_add_up_to_one_processs_batch():
     shares = [scheduler(rank=rank, ranks=3).epoch(1) for rank in range(3)]
     for whole, *parts in zip(scheduler().epoch(1), *shares, strict=True):
-        for side in ("source_index", "target_index"):
-            seeds = torch.cat([getattr(part, side) for part in parts])
-            assert sorted(seeds.tolist()) == sorted(getattr(whole, side).tolist())
+        for batch in (part.both for part in parts):
+            wanted = whole.both.x[whole.both.seeds[batch.share.places]]
+            assert torch.equal(batch.x[batch.seeds], wanted)
+        places = torch.cat([part.both.share.places for part in parts])
+        assert sorted(places.tolist()) == list(range(len(whole.both.seeds)))
         assert set.union(*(edges_of(part.both) for part in parts)) == edges_of(whole.both)
         assert edges_of(whole.source) | edges_of(whole.target) == edges_of(whole.both)
 
 
 def test_no_rank_is_left_without_a_seed():
     pair = next(scheduler(sampling=Sampling(2, 3, 1, 1), rank=4, ranks=5).epoch(0))
-    assert len(pair.source_index) == len(pair.target_index) == 1
+    assert len(pair.source.seeds) == len(pair.target.seeds) == 1

@@ -1,6 +1,5 @@
 """The `--out` folder: whose it is, how far its run has come, and where each file goes."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import numpy as np
-import scipy.sparse as sp
 
 from tougda_fast.data import Domain
 from tougda_fast.errors import InputError
 from tougda_fast.files import remove_scratch, write_atomically
+from tougda_fast.study.domains import domain_digest
 
 FORMAT_VERSION = 1
 
@@ -55,7 +53,7 @@ class RunFolder:
 
     def begin(self, command: dict[str, Any], source: Domain, target: Domain) -> None:
         """Record what is being run, or check that it is what the folder holds."""
-        command = command | {"source": _digest(source), "target": _digest(target)}
+        command = command | {"source": domain_digest(source), "target": domain_digest(target)}
         remove_scratch(self.path)
         if not self._has_progress():
             _write(self._record, {"run_format_version": FORMAT_VERSION, "command": command})
@@ -113,18 +111,3 @@ def _read(path: Path) -> dict[str, Any]:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path} is corrupt ({error}). Choose another --out.") from None
-
-
-def _digest(domain: Domain) -> str:
-    """Stands for what was read, wherever the files lie."""
-    parts: list[Any] = [domain.edge_index, domain.edge_weight, domain.ptr]
-    parts += [domain.ids.astype(str), domain.labelled, domain.y]
-    for table in (domain.x, domain.edge_attr):
-        x = table.numeric
-        parts += [table.names, *((x.indptr, x.indices, x.data) if sp.issparse(x) else (x,))]
-        for name, column in table.categorical.items():
-            parts += [(name, *column.levels), column.codes]
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(b"" if part is None else np.ascontiguousarray(part).tobytes())
-    return digest.hexdigest()

@@ -7,6 +7,9 @@ from contextlib import nullcontext, redirect_stdout
 from dataclasses import asdict, replace
 from typing import Any
 
+import torch
+
+from tougda_fast.backends.choice import resolve_device
 from tougda_fast.baselines import METHODS
 from tougda_fast.cli.arguments import Train
 from tougda_fast.cli.display import print_result, progress_bars, say, say_read
@@ -21,6 +24,7 @@ from tougda_fast.files import write_atomically
 from tougda_fast.study.report import report
 from tougda_fast.study.scores import mean_over, score, shared_graphs
 from tougda_fast.study.source_only import SourceOnly
+from tougda_fast.training import distributed
 from tougda_fast.training.checkpoint import non_defaults
 from tougda_fast.training.model import save_model
 
@@ -30,24 +34,42 @@ def run(options: Train) -> None:
         raise InputError(f"--runs must be 1 or more, not {options.runs}.")
     if options.resume and options.out is None:
         raise InputError("--resume needs the run's folder: add --out.")
-    models = [
-        TOUGDA(
-            options.recipe,
-            seed,
-            method=options.method,
-            cuda_graph=options.cuda_graph,
-            **asdict(options.hardware),
-            **non_defaults(options.settings),
-        )
-        for seed in range(options.seed, options.seed + options.runs)
-    ]
-    load_kernels(options.hardware)
-    folder = None if options.out is None else RunFolder(options.out)
+    on_gpu = resolve_device(options.hardware.device).type == "cuda"
     # OGB prints as it loads, and standard output is for the result alone.
-    with folder.held(options.resume) if folder else nullcontext(), redirect_stdout(sys.stderr):
-        training = _Training(options, folder)
-        result = training.keep(models, folder) if folder else training.result(models)
+    with distributed.launched(on_gpu), redirect_stdout(sys.stderr):
+        models = [
+            TOUGDA(
+                options.recipe,
+                seed,
+                method=options.method,
+                cuda_graph=options.cuda_graph,
+                **asdict(options.hardware),
+                **non_defaults(options.settings),
+            )
+            for seed in range(options.seed, options.seed + options.runs)
+        ]
+        load_kernels(options.hardware)
+        if distributed.rank_and_ranks()[0]:
+            _follow(models, *_load(options))
+            return
+        folder = None if options.out is None else RunFolder(options.out)
+        with folder.held(options.resume) if folder else nullcontext():
+            training = _Training(options, folder)
+            result = training.keep(models, folder) if folder else training.result(models)
     print_result(result, options.json)
+
+
+def _announce(run: int = -1) -> int:
+    """Rank 0 says which run is next, since it alone knows which are done. -1 ends the job."""
+    run = int(distributed.from_first(torch.tensor(run)))
+    if run < 0:
+        distributed.leave()
+    return run
+
+
+def _follow(models: list[TOUGDA], source: Domain, target: Domain) -> None:
+    while (run := _announce()) >= 0:
+        models[run].fit(source, target)
 
 
 class _Training:
@@ -60,11 +82,13 @@ class _Training:
         say_read("target", self.target)
         self.shared = shared_graphs(self.source, self.target)
         self._say_coding = functools.cache(lambda note: say(f"{'both':<8}{note}"))  # each once
+        self._said_batching = False
 
     def result(self, models: list[TOUGDA]) -> dict[str, Any]:
         # The first seed is the one that is kept. It runs last, so resuming never has to redo it.
         runs = [self._other_figures(model) for model in models[1:]]
         runs.insert(0, self._figures(models[0]))
+        _announce()
         method = self.options.method
         return {
             "source": self.source.name,
@@ -73,6 +97,7 @@ class _Training:
             "recipe": None if METHODS[method].settings else self.options.recipe,
             "backend": models[0].backend_,
             "device": str(models[0].device),
+            "sampled": models[0].settings_.sampling == "on" and self.source.ptr is None,
             **mean_over(runs),
             **({"overlap": int(self.shared.sum())} if self.shared.any() else {}),
             "runs": runs,
@@ -82,8 +107,10 @@ class _Training:
         """Bring the folder's run to its end, from wherever it stands."""
         options = self.options
         command = {name: getattr(options, name) for name in ("method", "recipe", "seed", "runs")}
-        folder.begin(command | models[0].changes, self.source, self.target)
+        changes = {name: v for name, v in models[0].changes.items() if name != "memory_gb"}
+        folder.begin(command | changes, self.source, self.target)
         if result := folder.result():
+            _announce()
             say(f"The run in {folder.path} had already finished.")
         else:
             result = self._write(models[0], self.result(models), folder)
@@ -111,6 +138,7 @@ class _Training:
         return figures
 
     def _figures(self, model: TOUGDA) -> dict[str, Any]:
+        _announce(model.seed - self.options.seed)
         seconds = self._fit(model, self.source, f"seed-{model.seed}")
         scores = score(self.target, model.predict_proba(self.target), model.classes_, self.shared)
         return {"seed": model.seed, "fit_seconds": seconds, **scores}
@@ -124,6 +152,9 @@ class _Training:
             def observe(epoch: Any) -> None:
                 for note in model.model_.coding_notes:
                     self._say_coding(note)
+                if model.batching_ and not self._said_batching:
+                    self._said_batching = True
+                    say(model.batching_)
                 advance(epoch)
 
             start = time.perf_counter()
@@ -145,5 +176,6 @@ def _load(options: Train) -> tuple[Domain, Domain]:
         return load_pair(options.source, target, options.files)
     if options.source is not None:
         raise InputError("--source needs a --target.")
-    say("No data was named, so this runs on a generated pair. Try --dataset ACMv9.")
+    if not distributed.rank_and_ranks()[0]:
+        say("No data was named, so this runs on a generated pair. Try --dataset ACMv9.")
     return generated_pair()

@@ -41,6 +41,15 @@ class Prepared(NamedTuple):
         return digest.hexdigest()
 
 
+class Share(NamedTuple):
+    """One rank's part of a batch that several ranks encode."""
+
+    rank: int
+    ranks: int
+    places: Tensor  # of its samples in the whole batch; `total` for one that is another rank's
+    total: int
+
+
 class Batch(NamedTuple):
     """What a network is run on. Source samples come before target ones."""
 
@@ -51,6 +60,7 @@ class Batch(NamedTuple):
     segments: Segments | None  # the nodes of each graph; None for a network
     num_source: int
     seeds: Tensor | None = None  # of a sampled network: the rows that are samples
+    share: Share | None = None  # `num_source` then counts the whole batch
 
 
 class Unpacked(NamedTuple):
@@ -168,25 +178,43 @@ class Pack:
 
 
 class Pair:
-    """The samples of one step, as a batch of either domain or of both, made on first use."""
+    """The samples of one step, as a batch of either domain or of both, made on first use.
+
+    `share` is a rank and the number of ranks. The makers give that rank's `share_of` the samples.
+    """
 
     def __init__(
-        self, source_index: Tensor, target_index: Tensor, *makers: Callable[[], Batch]
+        self,
+        source_index: Tensor,
+        target_index: Tensor,
+        *makers: Callable[[], Batch],
+        share: tuple[int, int] = (0, 1),
     ) -> None:
         self.source_index, self.target_index = source_index, target_index  # places in the domains
-        self._makers = makers
+        self._makers, self._share = makers, share
 
     @cached_property
     def source(self) -> Batch:
-        return self._makers[0]()
+        return self._placed(self._makers[0](), len(self.source_index), 0)
 
     @cached_property
     def target(self) -> Batch:
-        return self._makers[1]()._replace(num_source=0)
+        return self._placed(self._makers[1](), 0, len(self.target_index))
 
     @cached_property
     def both(self) -> Batch:
-        return self._makers[2]()
+        return self._placed(self._makers[2](), len(self.source_index), len(self.target_index))
+
+    def _placed(self, batch: Batch, sources: int, targets: int) -> Batch:
+        (rank, ranks), total = self._share, sources + targets
+        if ranks == 1:
+            return batch._replace(num_source=sources)
+        domains = [part for part in np.split(np.arange(total), [sources]) if len(part)]
+        places = np.concatenate(
+            [share_of(d, rank, ranks) if rank < len(d) else [total] for d in domains]
+        )
+        share = Share(rank, ranks, torch.from_numpy(places).to(batch.graph.device), total)
+        return batch._replace(num_source=sources, share=share)
 
 
 class Scheduler(Protocol):
@@ -259,16 +287,16 @@ class GraphBatches:
 
     def _pair(self, source: Array, target: Array) -> Pair:
         pack, device = self._pack, self._pack.graph.device
-        source, target = (share_of(graphs, *self._share).copy() for graphs in (source, target))
-        places = (
+        first, second = (
             torch.from_numpy(p).to(device, non_blocking=True)
             for p in (source, target - pack.num_source)
         )
+        source, target = (share_of(graphs, *self._share) for graphs in (source, target))
         makers = (
             partial(pack.cut, chosen)
             for chosen in (source, target, np.concatenate([source, target]))
         )
-        return Pair(next(places), next(places), *makers)
+        return Pair(first, second, *makers, share=self._share)
 
     def target_batches(self) -> Iterator[Batch]:
         return self._pack.in_order(self._limits, self._pack.num_source)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tougda_fast.data.arrays import Array
+from tougda_fast.data.blocks import deviations, group_means
 from tougda_fast.data.preparation import Preparation
 from tougda_fast.data.probes import some_labelled
 from tougda_fast.data.transforms import Centring, Transform
@@ -15,8 +16,7 @@ from tougda_fast.data.transforms import Centring, Transform
 
 def _class_means(p: Preparation) -> Array:
     """Of the source, around their own mean."""
-    labels = p.labels.numpy()
-    means = np.stack([p.source.x[labels == c].mean(axis=0) for c in range(labels.max() + 1)])
+    means = group_means(p.source.x, p.labels.numpy())
     return means - means.mean(axis=0)
 
 
@@ -34,8 +34,10 @@ def share_change(p: Preparation, depth: tuple[Transform, ...] = ()) -> Array:
     Offsets seldom lie along them alone, so the more of the gap is left over, the less is kept. Of
     that, as much is kept as leaves the two distributions about as alike as they can be.
     """
-    spread = p.source.x.std(axis=0) + 1e-6 * p.source.x.std() + 1e-12
-    gap = (p.target.x.mean(axis=0) - p.source.x.mean(axis=0)) / spread
+    of_columns, of_all = deviations(p.source.x)
+    spread = of_columns + 1e-6 * of_all + 1e-12
+    source, target = (d.x.mean(axis=0, dtype=np.float64) for d in (p.source, p.target))
+    gap = (target - source) / spread
     means = _class_means(p) / spread
     change = np.linalg.lstsq(means.T, gap, rcond=1e-4)[0]
     left, distance = np.square(gap - change @ means).sum(), np.square(means).sum(axis=1).mean()

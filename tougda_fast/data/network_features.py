@@ -20,16 +20,17 @@ from tougda_fast.data.blocks import (
 )
 from tougda_fast.data.centring import centrings, share_change
 from tougda_fast.data.preparation import Preparation, fit_scaling
-from tougda_fast.data.probes import nearest_score, ridge_score
+from tougda_fast.data.probes import nearest_score, ridge_score, tell_nothing
 from tougda_fast.data.transforms import Neighbours, Smoothing, Transform, as_operand
 from tougda_fast.ops import diffuse
 
 BASIS_WIDTH = 128
 MAX_DENSE_WIDTH = 768  # a projection could lose the one column that matters, so tables go without
 _CLEARLY = 0.1  # the gain in accuracy for which a less transferable choice is made
+Depth = tuple[Transform, ...]
 _WIDE = Smoothing(10, 0.1)
 # The ways to bring in neighbours, from none to a wide reach.
-_DEPTHS: tuple[tuple[Transform, ...], ...] = (
+_DEPTHS: tuple[Depth, ...] = (
     (),
     (Neighbours(),),
     (Smoothing(10, 0.3),),
@@ -40,16 +41,19 @@ _DEPTHS: tuple[tuple[Transform, ...], ...] = (
 
 def prepare_networks(p: Preparation) -> tuple[Literal["smoothed", "local", "curved"], float]:
     """Returns the kind of features, and their held-out accuracy on the source."""
-    featureless = p.featureless()
+    featureless, depths = p.featureless(), _DEPTHS
     if featureless:
         p.apply(*_fit_ranks(p, alone=True))
     else:
         p.apply(fit_scaling(p.source.x, p.target.x))
+        # Smoothing turns even noise into a mark of each community, which no other network shares.
+        if tell_nothing(p.source.x, p.labels):
+            depths = _DEPTHS[:2]
         wide = sp.issparse(p.source.x) or p.source.x.shape[1] > MAX_DENSE_WIDTH
         p.apply(_fit_projection(p) if wide else _fit_gain(p))
 
     change = np.zeros(int(p.labels.max()) + 1)
-    scores = _depth_scores(p.source_alone(), change)
+    scores = _depth_scores(p.source_alone(), depths, change)
     depth, score = _DEPTHS[int(np.argmax(scores))], max(scores)
     kind: Any = "smoothed" if depth and isinstance(depth[0], Smoothing) else "local"
     # Not on smoothed features, where a node's nearest samples are just its neighbours.
@@ -65,10 +69,10 @@ def prepare_networks(p: Preparation) -> tuple[Literal["smoothed", "local", "curv
     return kind, score
 
 
-def _depth_scores(p: Preparation, change: Array) -> list[float]:
+def _depth_scores(p: Preparation, depths: tuple[Depth, ...], change: Array) -> list[float]:
     """A depth that adds a step to the one before it goes on from that one's features."""
     scores, trial = [], p
-    for before, depth in zip(((), *_DEPTHS), _DEPTHS, strict=False):
+    for before, depth in zip(((), *depths), depths, strict=False):
         goes_on = bool(before) and depth[:-1] == before
         trial = trial if goes_on else p.fork()
         _deepen(trial, depth[-1:] if goes_on else depth, change)
@@ -76,7 +80,7 @@ def _depth_scores(p: Preparation, change: Array) -> list[float]:
     return scores
 
 
-def _deepen(p: Preparation, depth: tuple[Transform, ...], change: Array) -> None:
+def _deepen(p: Preparation, depth: Depth, change: Array) -> None:
     if not depth:
         p.apply(*centrings(p, change))
     for step in depth:

@@ -1,9 +1,10 @@
 """Quick classifiers whose leave-one-out, class-balanced source accuracy guides a choice."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from tougda_fast.data.arrays import Array
+from tougda_fast.data.arrays import Array, Matrix
 
 
 def some_labelled(labels: Tensor, most: int) -> Tensor:
@@ -40,3 +41,18 @@ def nearest_score(features: Array, labels: Tensor) -> float:
     )
     votes = x.new_zeros(len(y), int(y.max()) + 1).scatter_add_(1, y[nearest], weight[nearest])
     return float(weight @ (votes.argmax(1) == y).double())
+
+
+def tell_nothing(features: Matrix, labels: Tensor, shuffles: int = 16) -> bool:
+    """Whether the class means lie no farther apart than under shuffled labels, of which there are
+    enough to be sure."""
+    known = some_labelled(labels, 20_000)
+    x, y = features[known.numpy()], labels[known]
+    sizes = y.bincount().clamp(min=1).numpy()
+
+    def spread(y: Tensor) -> float:
+        sums = x.T @ torch.nn.functional.one_hot(y).float().numpy()
+        return float((np.square(sums, dtype=np.float64) / sizes).sum())
+
+    chance = [spread(y[torch.randperm(len(y))]) for _ in range(shuffles)]
+    return len(y) >= 100 * len(sizes) and bool(spread(y) < np.mean(chance) + 3 * np.std(chance))

@@ -196,7 +196,7 @@ class SampledBatches:
         return map(self._pair, range(number * steps, (number + 1) * steps))
 
     def _pair(self, step: int) -> Pair:
-        everyones = (np.concatenate([p.batch(step) for p in passes]) for passes in self._passes)
+        everyones = [np.concatenate([p.batch(step) for p in passes]) for passes in self._passes]
         seeds = [torch.tensor(share_of(nodes, *self._share)) for nodes in everyones]
         keys = np.random.SeedSequence([self._seed, step]).generate_state(2, np.uint64) >> 1
 
@@ -208,8 +208,10 @@ class SampledBatches:
         def maker(*sides: int) -> Any:
             return lambda: as_batch([part(side) for side in sides], self._device)
 
-        source, target = (nodes.to(self._device, non_blocking=True) for nodes in seeds)
-        return Pair(source, target, maker(0), maker(1), maker(0, 1))
+        source, target = (
+            torch.from_numpy(n).to(self._device, non_blocking=True) for n in everyones
+        )
+        return Pair(source, target, maker(0), maker(1), maker(0, 1), share=self._share)
 
     def target_batches(self) -> Iterator[Unpacked]:
         yield Unpacked(self._domains[1], self._device)

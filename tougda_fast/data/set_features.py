@@ -11,10 +11,12 @@ from tougda_fast.data.arrays import Array, Matrix
 from tougda_fast.data.batching import Prepared
 from tougda_fast.data.centring import centrings, share_change
 from tougda_fast.data.preparation import Preparation, inverse_frequency, scaled
-from tougda_fast.data.probes import ridge_score, some_labelled
-from tougda_fast.data.transforms import EdgeMeans, Subtrees, tf_idf
+from tougda_fast.data.probes import nearest_score, ridge_score, some_labelled
+from tougda_fast.data.transforms import EdgeMeans, Subtrees, dense, tf_idf
+from tougda_fast.ops import segment_reduce
 
 MAX_VOCABULARY = 1 << 15
+_SUMMARISED = 64  # columns; wider values are projected at random
 _COMMON = 8  # graphs
 _NOTABLE_OFFSET = 0.25  # standard deviations
 
@@ -44,6 +46,21 @@ def scale_values(p: Preparation) -> None:
         source, target = centrings(graphs, share_change(graphs))
         if np.abs(source.offset - target.offset).max() > _NOTABLE_OFFSET:
             p.apply(source, target)
+
+
+def summary_score(p: Preparation) -> float:
+    """The held-out accuracy that the source graphs' sizes and their values' moments reach."""
+    x, ptr = p.source.x, p.source.ptr
+    assert ptr is not None
+    if x.shape[1] > _SUMMARISED:
+        x = x @ torch.randn(x.shape[1], _SUMMARISED).numpy()
+    values = torch.tensor(dense(x))
+    degrees = torch.from_numpy(structure.degrees(p.source.edge_index, len(values))).float()
+    extremes = [segment_reduce(values, ptr, reduce) for reduce in ("min", "max")]
+    means = segment_reduce(torch.column_stack([values, values.abs(), degrees]), ptr, "mean")
+    rows = torch.column_stack([*extremes, means, ptr.diff().log1p()])
+    rows = ((rows - rows.mean(0)) / (rows.std(0) + 1e-6)).numpy()
+    return max(ridge_score(rows, p.labels), nearest_score(rows, p.labels))
 
 
 def name_subtrees(p: Preparation, deepest: int) -> float:

@@ -141,12 +141,16 @@ class GIBConv(torch.nn.Module):
         """`keep_probability`, from `h = x @ weight`."""
         if not self.gated:
             return h.new_ones(graph.num_edges)
+        senders, receivers = graph.edge_index
+        return self.gate_logits(h, graph, edge_attr).sigmoid().masked_fill(senders == receivers, 1)
+
+    def gate_logits(self, h: Tensor, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
+        """The logit of alpha_e, for a gated layer."""
         score_dst, score_src = self._node_scores().of(h)
         edge_score = self._edge_score(h, graph, edge_attr)
         senders, receivers = graph.edge_index
         logit = score_dst[receivers] + score_src[senders]
-        alpha = (logit if edge_score is None else logit + edge_score).sigmoid()
-        return alpha.masked_fill(senders == receivers, 1)
+        return logit if edge_score is None else logit + edge_score
 
     def _prepare(
         self, x: Tensor | SparseFeatures, edge_index: Any, edge_weight: Tensor | None

@@ -14,6 +14,19 @@ def donsker_varadhan(source_scores: Tensor, target_scores: Tensor) -> Tensor:
     return source_scores.mean() - target_scores.logsumexp(0) + math.log(len(target_scores))
 
 
+def centroid_gap(source: Tensor, target: Tensor, in_source: Tensor, in_target: Tensor) -> Tensor:
+    """Eq. 7 within each class, where the best critic of two like Gaussians has a closed form.
+
+    It is the squared distance between a class's two centroids, over the source's total variance.
+    `in_source` and `in_target` are `[classes, samples]` memberships. A class weighs the smaller
+    of its two shares, so neither a change of shares nor a missing class pulls on anything.
+    """
+    sizes = [members.sum(1, keepdim=True) for members in (in_source, in_target)]
+    shares = torch.minimum(*(size / size.sum().clamp(min=1e-6) for size in sizes))
+    gap = in_source @ source / (sizes[0] + 1e-6) - in_target @ target / (sizes[1] + 1e-6)
+    return (shares * gap.square()).sum() / (source.var(0, correction=0).sum() + 1e-6)
+
+
 class _Reversal(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:

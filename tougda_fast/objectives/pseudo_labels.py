@@ -19,6 +19,28 @@ def weighted_cross_entropy(
     return -(picked @ weights.to(picked.dtype)) / weights.sum().clamp(min=1e-12)
 
 
+class ShareAnchor(torch.nn.Module):
+    """An offset to the logits that makes a teacher name each source class as often as it occurs.
+
+    A teacher that trains on its own labels drifts towards the classes that it already names too
+    often. The source shows which those are, and says nothing of the target's own shares.
+    """
+
+    offset: Tensor
+
+    def __init__(self, classes: int, rate: float, memory: float = 0.97) -> None:
+        super().__init__()
+        self.rate, self.memory = rate, memory
+        self.register_buffer("offset", torch.zeros(classes))
+
+    @torch.no_grad()
+    def forward(self, logits: Tensor, members: Tensor) -> Tensor:
+        """Move the offset a step, given source `logits` and `[classes, samples]` true labels."""
+        named = (10 * (logits + self.offset).T).softmax(0) @ members.sum(0)
+        error = ((members.sum(1) + 1) / (named + 1)).log()
+        return self.offset.mul_(self.memory).add_(error, alpha=self.rate)
+
+
 class PseudoLabels(torch.nn.Module):
     """Draws hard labels, and their weights, from a teacher's probabilities.
 

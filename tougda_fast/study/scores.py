@@ -19,13 +19,13 @@ class Truth:
     def __init__(self, target: Domain, classes: Array) -> None:
         assert target.y is not None
         values, places = np.unique(target.y[target.labelled], return_inverse=True)
-        texts, self._labelled = values.astype(str).tolist(), target.labelled
+        texts, self.labelled = values.astype(str).tolist(), target.labelled
         self.names: list[str] = list(dict.fromkeys([*classes.astype(str).tolist(), *texts]))
         self.numbers = np.array([self.names.index(text) for text in texts])[places]
 
     def predicted(self, probabilities: Array) -> Array:
         """Of the labelled samples."""
-        return probabilities.argmax(axis=1)[self._labelled]
+        return probabilities.argmax(axis=1)[self.labelled]
 
 
 def shared_graphs(source: Domain, target: Domain) -> Array:
@@ -60,6 +60,18 @@ def score(
         scores["accuracy_without_overlap"] = float(right.mean()) if len(right) else None
     official = official_score(target, probabilities, classes)
     return scores | {f"ogb_{name}": value for name, value in official.items()}
+
+
+def calibration(truth: Truth, probabilities: Array, bins: int = 15) -> dict[str, Any]:
+    """The expected calibration error, and the accuracy in each third, from the least sure."""
+    confidence = probabilities.max(axis=1)[truth.labelled]
+    right = truth.predicted(probabilities) == truth.numbers
+    place = np.minimum((confidence * bins).astype(int), bins - 1)
+    thirds = np.array_split(right[np.argsort(confidence, kind="stable")], 3)
+    return {
+        "error": float(np.abs(np.bincount(place, confidence - right)).sum() / len(right)),
+        "thirds": [float(part.mean()) for part in thirds if len(part)],
+    }
 
 
 def mean_over(runs: list[dict[str, Any]]) -> dict[str, float | None]:

@@ -12,7 +12,7 @@ from tougda_fast import __version__
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
 from tougda_fast.estimator import TOUGDA
-from tougda_fast.study.scores import Truth, score
+from tougda_fast.study.scores import Truth, calibration, score
 
 
 class Watched(TOUGDA):
@@ -59,10 +59,12 @@ def measure(model: Watched, source: Domain, target: Domain, shared: Array) -> di
     curve, start = _Curve(model, target), time.perf_counter()
     model.fit(source, target, observer=curve)
     seconds = time.perf_counter() - start - curve.seconds
-    scores: dict[str, Any] = score(target, model.predict_proba(target), model.classes_, shared)
+    probabilities = model.predict_proba(target)
+    scores: dict[str, Any] = score(target, probabilities, model.classes_, shared)
     best = max([*curve.accuracy, scores["accuracy"]])
     return {
         "figures": {"fit_seconds": seconds, **scores, "oracle_accuracy": best},
+        "calibration": calibration(Truth(target, model.classes_), probabilities),
         "backend": model.backend_,
         "device": str(model.device),
         "threads": torch.get_num_threads(),

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tougda_fast.objectives import Alignment
+from tougda_fast.objectives import Alignment, centroid_gap
 from tougda_fast.training.loop import Step, Term, ramp
 from tougda_fast.training.network import Network
 from tougda_fast.training.optimizer import Optimizer
 from tougda_fast.training.task import Task
 
 CRITIC_LR = 0.005
+_SHARPNESS = 4.0  # unsharpened, soft labels would blur every class's centroid into the others
 
 
 class Embedded(NamedTuple):
@@ -34,7 +35,7 @@ class Adaptation(torch.nn.Module):
 
     def __init__(self, task: Task, network: Network, embed: Callable[[Step], Embedded]) -> None:
         super().__init__()
-        self.settings, self._embed = task.settings, embed
+        self.settings, self._task, self._embed = task.settings, task, embed
         # Methods, not modules: the network is saved and trained elsewhere.
         self._classify = network.head.forward
         self._feature_kl = network.bottleneck.kl if network.bottleneck else None
@@ -49,6 +50,7 @@ class Adaptation(torch.nn.Module):
             Term(f"{prefix}structure", self._structure, s.beta * s.gates, ramp),
             Term(f"{prefix}features", self._features, s.feature_beta * bool(s.latent), ramp),
             Term(f"{prefix}critic", self._critic, s.critic_weight, ramp),
+            Term(f"{prefix}centroids", self._centroids, s.centroid_weight, ramp),
         ]
 
     def _embedded(self, step: Step) -> Embedded:
@@ -71,3 +73,15 @@ class Adaptation(torch.nn.Module):
             p_source, p_target = (self._classify(z).T.softmax(0) for z in (source, target))
             weight = (p_target.mean(1) / p_source.mean(1).clamp(min=1e-6)) @ p_source
         return self.alignment(source, target, weight.nan_to_num(1.0) + 1e-9)
+
+    def _centroids(self, step: Step) -> Tensor:
+        source, target, _ = self._embedded(step)
+        with torch.no_grad():
+            guessed = (_SHARPNESS * self._classify(target).T).softmax(0)
+        return centroid_gap(source, target, source_members(self._task, step), guessed)
+
+
+def source_members(task: Task, step: Step) -> Tensor:
+    """`[classes, samples]`: 1 where a source sample of this step has that label."""
+    labels = task.labels.index_select(0, step.pair.source_index)
+    return (labels == torch.arange(task.shape.classes, device=labels.device)[:, None]).float()

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tougda_fast.data.batching import Pair, Scheduler
 from tougda_fast.errors import InputError
+from tougda_fast.training import distributed
 from tougda_fast.training.network import Network, Output
 from tougda_fast.training.optimizer import Optimizer
 
@@ -71,14 +72,23 @@ class Update:
         for optimizer in self.optimizers:
             optimizer.lr.fill_(optimizer.full_lr * self.lr_schedule(progress))
 
-    def __call__(self, step: Step) -> Tensor:
-        losses = torch.stack([term.loss(step) for term in self.terms])
-        for optimizer in self.optimizers:
-            optimizer.clear_gradients()
-        (losses @ self._weights).backward()
-        for optimizer in self.optimizers:
-            optimizer.step()
-        return losses.detach()
+    def runner(self) -> Callable[[Step], Tensor]:
+        """A function that makes this update on a step, and returns each term's loss."""
+        compute = distributed.in_parallel(
+            lambda step: torch.stack([term.loss(step) for term in self.terms]),
+            (parameter for optimizer in self.optimizers for parameter in optimizer.trained),
+        )
+
+        def run(step: Step) -> Tensor:
+            losses = compute(step)
+            for optimizer in self.optimizers:
+                optimizer.clear_gradients()
+            (losses @ self._weights).backward()
+            for optimizer in self.optimizers:
+                optimizer.step()
+            return losses.detach()
+
+        return run
 
 
 class Phase(NamedTuple):
@@ -114,6 +124,7 @@ def train(
     """Run the plan from the end of epoch `done`, yielding after each."""
     start = 0
     plan.modules.train()
+    encoders = [module.encoder for module in plan.modules.modules() if isinstance(module, Network)]
     for phase in plan.phases:
         names = [term.name for update in phase.updates for term in update.terms]
         run = _step_function(phase, scheduler, cuda_graph)
@@ -123,6 +134,7 @@ def train(
             for update in phase.updates:
                 update.advance((number - start) / phase.epochs)
             means = torch.stack([run(pair) for pair in scheduler.epoch(number)]).mean(0)
+            distributed.share_buffers(encoders)
             losses = dict(zip(names, means.tolist(), strict=True))
             for name, value in losses.items():
                 if not math.isfinite(value):
@@ -138,9 +150,11 @@ def train(
 def _step_function(
     phase: Phase, scheduler: Scheduler, cuda_graph: bool
 ) -> Callable[[Pair], Tensor]:
+    updates = [update.runner() for update in phase.updates]
+
     def run(pair: Pair) -> Tensor:
         step = Step(pair)
-        return torch.cat([update(step) for update in phase.updates])
+        return torch.cat([update(step) for update in updates])
 
     if not (cuda_graph and scheduler.repeats):
         return run

@@ -13,7 +13,7 @@ from tougda_fast.data.blocks import row_blocks
 from tougda_fast.nn import Readout, collect_bottleneck
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.objectives import GaussianBottleneck
-from tougda_fast.training import layerwise
+from tougda_fast.training import distributed, layerwise
 from tougda_fast.training.settings import Settings
 
 
@@ -76,6 +76,11 @@ class Network(torch.nn.Module):
         """A row a sample."""
         if isinstance(batch, Encoded):
             return batch.rows
+        with distributed.own_draws(batch.share):
+            rows = self._encode_share(batch)
+        return distributed.joined(rows, batch.share)
+
+    def _encode_share(self, batch: Batch) -> Tensor:
         x = batch.x
         if self.training and self.noise and isinstance(x, Tensor):
             # Plus or minus `noise`, by the dropout kernel: several times faster than randn.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from tougda_fast.data import preparation
 from tougda_fast.data.network_features import prepare_networks
 from tougda_fast.data.preparation import Preparation
-from tougda_fast.data.set_features import is_discrete, name_subtrees, scale_values
+from tougda_fast.data.set_features import is_discrete, name_subtrees, scale_values, summary_score
 from tougda_fast.training.settings import Settings
 
 Changes = dict[str, Any]  # settings that differ from the defaults of `Settings`
@@ -22,6 +22,7 @@ _AUTO: Changes = {
     "critic_weight": 0.005,
     "match_shares": True,
     "student_start": 0.4,
+    "distil": True,
     "self_training": 1.0,
     "label_momentum": 0.8,
     "label_temperature": 0.1,
@@ -40,7 +41,14 @@ class _Profile(NamedTuple):
 
 _NARROW: Changes = {"width": 32, "layers": 1, "input_layer": True}
 # Heavy noise and soft labels keep the network close to a ridge classifier, which transfers well.
-_NETWORK = _NARROW | {"out_width": 16, "dropout": 0.0, "label_smoothing": 0.3}
+_NETWORK = _NARROW | {
+    "out_width": 16,
+    "dropout": 0.0,
+    "label_smoothing": 0.3,
+    "pair_width": 8,
+    "edge_contrast": 3.0,
+    "weight_decay": 0.01,
+}
 _SMOOTHED = _Profile(
     100,
     0.01,
@@ -49,23 +57,35 @@ _SMOOTHED = _Profile(
         "steps": 2,
         "teleport": 0.1,
         "noise": 1.2,
-        "weight_decay": 0.01,
         "balance": 0.75,
         "label_balance": 0.4,
     },
 )
 _LOCAL = _Profile(
-    100, 0.01, _NETWORK | {"root_weight": True, "norm": "mean", "noise": 0.8, "weight_decay": 0.003}
+    100,
+    0.01,
+    _NETWORK
+    | {
+        "root_weight": True,
+        "norm": "mean",
+        "noise": 0.5,
+        "weight_decay": 0.02,
+        "self_training": 0.5,
+    },
 )
-_CURVED = _Profile(300, 0.01, _LOCAL.settings | {"noise": 0.1, "weight_decay": 3e-4})
+_CURVED = _Profile(
+    300, 0.01, _LOCAL.settings | {"noise": 0.1, "self_training": 1.0, "weight_decay": 3e-4}
+)
 _SUBTREES = _Profile(
     180,
     0.003,
     _NARROW
     | {
         "self_training": 0.3,
+        "critic_weight": 0.0,  # molecule sets differ in their class shares above all
         "width": 64,
-        "dropout": 0.8,
+        "dropout": 0.5,
+        "label_smoothing": 0.3,
         "root_weight": True,
         "weight_decay": 0.004,
     },
@@ -82,6 +102,7 @@ _VALUES = _Profile(
         "readout": "mean+max",
         "dropout": 0.0,
         "noise": 0.2,
+        "centroid_weight": 1.0,
         "weight_decay": 1e-4,
     },
 )
@@ -101,7 +122,7 @@ def prepare(pair: Preparation, recipe: str, changes: Changes) -> Settings:
         "epochs", min(_MOST_EPOCHS, max(_LEAST_EPOCHS, round(profile.updates / steps)))
     )
     short = max(1, round(epochs / 10))
-    schedule: Changes = {"epochs": epochs, "pretrain_epochs": short, "cluster_epochs": short}
+    schedule: Changes = {"epochs": epochs, "pretrain_epochs": short}
     rates: Changes = {"lr": profile.lr, "student_lr": profile.lr}
     return Settings(**_AUTO | profile.settings | schedule | rates | changes)
 
@@ -124,7 +145,7 @@ def _prepare_features(pair: Preparation, settings: Settings) -> _Profile:
         profile = _measured(_SUBTREES, pair, name_subtrees(pair, settings.subtree_depth))
     else:
         scale_values(pair)
-        profile = _VALUES
+        profile = _measured(_VALUES, pair, summary_score(pair))
     preparation.scale_edge_attributes(pair)
     return profile
 
@@ -136,12 +157,22 @@ def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile
     # Self-training moves boundaries into gaps between clusters. Where even the source's classes
     # mostly overlap, those gaps are not between classes, and the teacher is never sure.
     apart = min(1.0, max(0.0, 3 * above_chance - 1))
+    base = Settings(**_AUTO | profile.settings)
     measured = {
-        "self_training": round(apart * profile.settings.get("self_training", 1.0), 2),
+        "self_training": round(apart * base.self_training, 2),
+        # Alignment needs the target's classes told apart twice: to weigh them, and to move them.
+        "critic_weight": round(apart**2 * base.critic_weight, 4),
+        "centroid_weight": round(apart**2 * base.centroid_weight, 2),
+        "label_anchor": round(0.3 * (1 - apart), 2),
         "label_temperature": round(0.01 + 0.09 * apart, 3),
+        "weight_decay": round(
+            (0.4 + 0.6 * apart) * base.weight_decay, 5
+        ),  # it would drown a faint signal
         "confidence": round(max(accuracy, 1 / classes, 0.01), 2),
-        "width": max(profile.settings["width"], 2 * classes),
+        "width": max(base.width, 2 * classes),
     }
+    if profile is _VALUES:  # where a summary parts the classes, the network goes well beyond it
+        measured["confidence"] = round(apart + (1 - apart) * measured["confidence"], 2)
     if "out_width" in profile.settings:
         measured["out_width"] = max(profile.settings["out_width"], 2 * classes)
     return profile._replace(settings=profile.settings | measured)

@@ -76,16 +76,23 @@ class Settings:
     pretrain: bool = setting(True, "Stage 1: contrastive pre-training.")
     pretrain_epochs: int = setting(30, "Epochs of pre-training.", 1)
     pretrain_lr: float = setting(0.001, "Learning rate of pre-training, for Adam.")
+    edge_contrast: float = setting(
+        0.0, "Weight of contrasting edges with random pairs, which goes on after pre-training."
+    )
 
     align: bool = setting(True, "Stage 2: the bottleneck and the critic.")
     beta: float = setting(0.01, "Weight of the bottleneck's structure term.")
     feature_beta: float = setting(0.01, "Weight of the bottleneck's feature term.")
     critic_weight: float = setting(0.02, "Weight of the critic's bound.")
     match_shares: bool = setting(False, "Show the critic the source in the target's class shares.")
+    centroid_weight: float = setting(0.0, "Weight of the gap between each class's two centroids.")
 
     meta: bool = setting(True, "Stage 3: meta pseudo-labels.")
     student_start: float = setting(
         0.25, "Share of the epochs that the teacher trains alone.", 0, 0.99
+    )
+    distil: bool = setting(
+        False, "Start the student as the teacher's copy, not from clusters, and spare it all noise."
     )
     cluster_epochs: int = setting(10, "Epochs in which the student learns the clusters.")
     feedback_weight: float = setting(1.0, "Weight of the student's feedback in the teacher's loss.")
@@ -94,6 +101,9 @@ class Settings:
         0.0, "Momentum of the average behind the pseudo-labels.", 0, 0.999
     )
     label_temperature: float = setting(1.0, "Temperature of the pseudo-labels' draw.", 0.01)
+    label_anchor: float = setting(
+        0.0, "Rate of correcting pseudo-labels for classes that are named too often on the source."
+    )
     label_balance: float = setting(0.0, "As balance, for pseudo-labels.", 0, 1)
     confidence: float = setting(
         0.0,

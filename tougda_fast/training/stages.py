@@ -5,8 +5,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from tougda_fast.objectives import Contrastive
+from tougda_fast.errors import InputError
+from tougda_fast.nn.encoder import GIBEncoder
+from tougda_fast.objectives import Contrastive, edge_contrast
 from tougda_fast.training.adaptation import Adaptation, embed_both
+from tougda_fast.training.distributed import own_draws
 from tougda_fast.training.loop import Phase, Plan, Step, Term, Update, View, constant, ramp
 from tougda_fast.training.network import Network
 from tougda_fast.training.optimizer import Optimizer
@@ -26,7 +29,8 @@ def three_stages(task: Task) -> Plan:
     source_loss = Term(
         "source", lambda step: task.source_loss(step.output(teacher, view).logits, step.pair)
     )
-    terms, optimizers = [source_loss], [Optimizer(teacher, s.optimizer, s.lr, s.weight_decay)]
+    terms = [source_loss, *_gate_terms(task, teacher, view)]
+    optimizers = [Optimizer(teacher, s.optimizer, s.lr, s.weight_decay)]
     if s.align:
         modules["adaptation"] = adaptation = Adaptation(task, teacher, partial(embed_both, teacher))
         terms += adaptation.terms()
@@ -38,9 +42,10 @@ def three_stages(task: Task) -> Plan:
 
     modules["student"] = student = Student(task, teacher)
     student_terms = [Term("pseudo-labels", student.pseudo_label_loss)]
+    student_terms += _gate_terms(task, student.network, "target", "student ")
     student_optimizers = [Optimizer(student.network, "adam", s.student_lr, s.weight_decay)]
     clustering = Update([Term("clusters", student.cluster_loss)], student_optimizers[:1])
-    if s.align:
+    if s.align and not s.distil:  # a copy of the teacher is aligned already
         modules["student adaptation"] = adaptation = Adaptation(
             task, student.network, student.embed
         )
@@ -56,14 +61,35 @@ def three_stages(task: Task) -> Plan:
         Update(later_terms, optimizers, ending),
     ]
     alone = max(1, round(s.student_start * s.epochs))
-    phases += [
-        Phase("adaptation", alone, [Update(terms, optimizers)], teacher, student.copy_teacher),
-        Phase("clustering", s.cluster_epochs, [clustering], student.network, student.cluster),
+    phases.append(
+        Phase("adaptation", alone, [Update(terms, optimizers)], teacher, student.copy_teacher)
+    )
+    if not s.distil:
+        phases.append(
+            Phase("clustering", s.cluster_epochs, [clustering], student.network, student.cluster)
+        )
+    phases.append(
         Phase(
             "meta pseudo-labels", max(1, s.epochs - alone), together, student.network, student.begin
-        ),
-    ]
+        )
+    )
     return Plan(phases, modules, student.calibrate) if s.confidence else Plan(phases, modules)
+
+
+def _gate_terms(task: Task, network: Network, view: View, prefix: str = "") -> list[Term]:
+    """Stage 1's contrast of edges. It stays on, since the gates read features that keep moving."""
+    s, encoder = task.settings, network.encoder
+    if not (s.pretrain and s.gates and isinstance(encoder, GIBEncoder)):
+        return []
+
+    def loss(step: Step) -> Tensor:
+        batch = getattr(step.pair, view)
+        if not isinstance(batch.x, Tensor):
+            raise InputError("edge_contrast needs dense features. Set it to 0 for these.")
+        with own_draws(batch.share):
+            return edge_contrast(encoder, batch.x, batch.graph, batch.edge_attr)
+
+    return [Term(f"{prefix}edges", loss, s.edge_contrast)]
 
 
 def _annealing(progress: float) -> float:
@@ -80,5 +106,5 @@ def _pretraining(task: Task, network: Network, contrastive: torch.nn.Module) -> 
 
     trained = torch.nn.ModuleList([network.encoder, contrastive])
     optimizer = Optimizer(trained, "adam", task.settings.pretrain_lr)
-    update = Update([Term("contrastive", loss)], [optimizer])
+    update = Update([Term("contrastive", loss), *_gate_terms(task, network, "both")], [optimizer])
     return Phase("pre-training", task.settings.pretrain_epochs, [update], network)

@@ -8,10 +8,11 @@ from torch import Tensor
 from tougda_fast.objectives import (
     MetaFeedback,
     PseudoLabels,
+    ShareAnchor,
     semantic_clusters,
     weighted_cross_entropy,
 )
-from tougda_fast.training.adaptation import Embedded
+from tougda_fast.training.adaptation import Embedded, source_members
 from tougda_fast.training.loop import Step
 from tougda_fast.training.network import Network
 from tougda_fast.training.task import Task
@@ -37,6 +38,7 @@ class Student(torch.nn.Module):
             s.label_temperature,
             s.label_balance,
         )
+        self.anchor = ShareAnchor(task.shape.classes, s.label_anchor) if s.label_anchor else None
         self.register_buffer("clusters", torch.zeros(task.num_target, dtype=torch.long))
         self.register_buffer("source_loss", torch.zeros(()))
         self.register_buffer(
@@ -44,8 +46,11 @@ class Student(torch.nn.Module):
         )
         self.to(task.labels.device)
 
+    def train(self, mode: bool = True) -> "Student":
+        """A second round of noise would blur what a distilled student is there to copy."""
+        return super().train(mode and not self.task.settings.distil)
+
     def copy_teacher(self) -> None:
-        """Called once the teacher is pre-trained, and before it has seen a label."""
         self.network.load_state_dict(self._teacher[0].state_dict())
 
     def cluster(self) -> None:
@@ -60,15 +65,18 @@ class Student(torch.nn.Module):
         return torch.nn.functional.cross_entropy(logits, self.clusters[step.pair.target_index])
 
     def begin(self) -> None:
+        if self.task.settings.distil:
+            self.copy_teacher()
         self._meet_source(Step(next(self.task.scheduler.epoch(0))))
 
     def pseudo_label_loss(self, step: Step) -> Tensor:
         # In full batch, the pass after the last step's update is the one before this step's.
         if not (self.task.scheduler.repeats and self.task.settings.feedback_weight):
             self._meet_source(step)
-        return weighted_cross_entropy(
-            step.output(self.network, "target").logits, *self._labels(step)
-        )
+        labels, weights = self._labels(step)
+        if self.task.settings.distil:
+            weights = torch.ones_like(weights)
+        return weighted_cross_entropy(step.output(self.network, "target").logits, labels, weights)
 
     def embed(self, step: Step) -> Embedded:
         out = step.output(self.network, "target")
@@ -125,6 +133,13 @@ class Student(torch.nn.Module):
         return out.logits[out.num_source :]
 
     def _labels(self, step: Step) -> tuple[Tensor, Tensor]:
-        return step.once(
-            self, lambda: self.pseudo_labels(self._teacher_logits(step), step.pair.target_index)
-        )
+        return step.once(self, lambda: self._draw_labels(step))
+
+    def _draw_labels(self, step: Step) -> tuple[Tensor, Tensor]:
+        teacher, pair = self._teacher[0], step.pair
+        distil = self.task.settings.distil
+        logits = teacher.infer([pair.both]) if distil else step.output(teacher, "both").logits
+        source, target = logits.tensor_split([len(pair.source_index)])
+        if self.anchor is not None:
+            target = target + self.anchor(source, source_members(self.task, step))
+        return self.pseudo_labels(target, pair.target_index)
