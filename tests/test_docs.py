@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
+import torch.distributed.run
 
 from tougda_fast import Graph, cli, ops
 from tougda_fast.cli import study
@@ -115,6 +116,10 @@ def run_command(words, capsys):
             run_tougda(arguments, capsys)
         case ["python", "-m", "tougda_fast.train", *arguments]:
             run_tougda(["train", *arguments], capsys)
+        case ["torchrun", *arguments]:  # test_distributed.py runs the launcher
+            start = arguments.index("-m")
+            torch.distributed.run.parse_args(arguments)
+            run_command(["python", *arguments[start:]], capsys)
         case ["python", "-m", module, *arguments] if module.startswith("bench."):
             usage = output("-m", module, "--help")
             assert all(word in usage for word in arguments if word.startswith("--"))

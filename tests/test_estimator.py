@@ -54,7 +54,7 @@ def test_predictions_are_the_users_own_labels_with_matching_probabilities(pair):
 
 @pytest.mark.parametrize("stage", ["pretrain", "align", "meta", "gates"])
 def test_each_stage_can_be_switched_off(pair, stage):
-    model = TOUGDA(**QUICK, **{stage: False}).fit(*pair)
+    model = TOUGDA(**QUICK, critic_weight=0.01, **{stage: False}).fit(*pair)
     term = {"pretrain": "contrastive", "align": "critic", "meta": "feedback", "gates": "structure"}
     used = {name for epoch in model.history_ for name in epoch["losses"]}
     assert used & set(term.values()) == set(term.values()) - {term[stage]} - (

@@ -61,7 +61,7 @@ def test_a_run_that_stops_at_any_write_resumes_to_the_same_end(
 
 def test_resuming_repeats_no_finished_epoch_or_run(train, tables, fail_write):
     flags = "--runs", 2, "--out", "run", OFTEN
-    fail_write(15, KeyboardInterrupt())  # the record, 8 epochs, their figures, and 5 more epochs
+    fail_write(13, KeyboardInterrupt())  # the record, one run and its figures, part of the next
     train(*flags, fails=True)
     said = train(*flags, "--resume").err
     assert "Resuming from run/checkpoints/seed-0" in said and "seed-0: meta" in said

@@ -2,7 +2,12 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from tougda_fast.objectives import PseudoLabels, semantic_clusters, weighted_cross_entropy
+from tougda_fast.objectives import (
+    PseudoLabels,
+    ShareAnchor,
+    semantic_clusters,
+    weighted_cross_entropy,
+)
 
 
 @pytest.mark.parametrize(
@@ -40,3 +45,14 @@ def test_clustering_mends_a_teacher_that_is_often_wrong():
     embeddings = 6 * torch.eye(3)[truth] + torch.randn(600, 3)
     guesses = torch.where(torch.rand(600) < 0.4, truth, torch.randint(3, (600,)))
     assert (semantic_clusters(embeddings, torch.eye(3)[guesses]) == truth).float().mean() > 0.98
+
+
+def test_the_anchor_undoes_a_bias_that_shows_on_the_source():
+    torch.manual_seed(0)
+    members = torch.eye(2)[:, (torch.arange(4000) < 1000).long()]
+    logits = 0.3 * members.T + 0.3 * torch.randn(4000, 2) + torch.tensor([0.0, 0.5])
+    anchor = ShareAnchor(2, 0.1)
+    for _ in range(100):
+        offset = anchor(logits, members)
+    assert logits.argmax(1).float().mean() > 0.7
+    assert (logits + offset).argmax(1).float().mean().item() == pytest.approx(0.25, abs=0.04)

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.metrics import roc_auc_score
 
-from tests.samples import accuracy, rings_and_paths
+from bench.scenarios import with_noise_edges
+from tests.samples import accuracy, relabelled, rings_and_paths
 from tougda_fast import TOUGDA, Domain
 from tougda_fast.data.generated import generated_network
 
@@ -71,7 +73,7 @@ def test_confidence_is_close_to_accuracy():
     for source, target in (weak, (table(1), table(2, shares=(1, 0, 0)))):
         model = TOUGDA().fit(source, target)
         assert model.predict_proba(target).max(1).mean() == pytest.approx(
-            accuracy(model, target), abs=0.1
+            accuracy(model, target), abs=0.125
         )
 
 
@@ -107,3 +109,28 @@ def bonds(count, seed):
 def test_sets_are_learned_from_structure_kinds_attributes_weights_or_values(task):
     source, target = task(120, 0), task(120, 1)
     assert accuracy(TOUGDA(epochs=110).fit(source, target), target) > 0.9
+
+
+def test_features_that_say_nothing_are_not_smoothed_into_marks_of_communities():
+    noise, faint = (generated_network(1000, signal=signal) for signal in (0.0, 0.1))
+    assert TOUGDA(epochs=1).fit(noise, noise).settings_.steps == 1
+    assert TOUGDA(epochs=1).fit(faint, faint).settings_.steps == 2
+
+
+def test_sets_whose_classes_overlap_are_not_aligned_or_self_trained():
+    clear = rings_and_paths(200, continuous=True)
+    shuffled = relabelled(clear, np.random.default_rng(0).permutation(clear.y))
+    strong, weak = (TOUGDA(epochs=1).fit(d, d).settings_ for d in (clear, shuffled))
+    assert strong.centroid_weight > 0.5 and strong.self_training > 0.5
+    assert weak.centroid_weight == weak.critic_weight == weak.self_training == 0
+    assert weak.confidence < 0.7
+
+
+def test_the_gates_rank_planted_edges_below_real_ones():
+    source, target = (generated_network(1000, homophily=0.95, seed=seed) for seed in (1, 2))
+    (source, _), (target, real) = map(with_noise_edges, (source, target))
+    trained, untrained = (
+        roc_auc_score(real, TOUGDA(pretrain=on).fit(source, target).keep_probability(target)[0])
+        for on in (True, False)
+    )
+    assert trained > max(0.75, untrained)

@@ -1,10 +1,12 @@
 """Quick classifiers whose leave-one-out, class-balanced source accuracy guides a choice."""
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from tougda_fast.data.arrays import Array, Matrix
+from tougda_fast.data.blocks import row_spans
 
 
 def some_labelled(labels: Tensor, most: int) -> Tensor:
@@ -47,12 +49,13 @@ def tell_nothing(features: Matrix, labels: Tensor, shuffles: int = 16) -> bool:
     """Whether the class means lie no farther apart than under shuffled labels, of which there are
     enough to be sure."""
     known = some_labelled(labels, 20_000)
-    x, y = features[known.numpy()], labels[known]
-    sizes = y.bincount().clamp(min=1).numpy()
+    y = labels[known]
+    sizes, ones = y.bincount().clamp(min=1).numpy(), np.ones(len(y), np.float32)
 
     def spread(y: Tensor) -> float:
-        sums = x.T @ torch.nn.functional.one_hot(y).float().numpy()
-        return float((np.square(sums, dtype=np.float64) / sizes).sum())
+        members = sp.csc_array((ones, (y.numpy(), known.numpy())), (len(sizes), len(labels)))
+        sums = sum(members[:, span] @ features[span] for span in row_spans(features))
+        return float((sums * sums).sum(axis=1, dtype=np.float64) @ (1 / sizes))
 
     chance = [spread(y[torch.randperm(len(y))]) for _ in range(shuffles)]
     return len(y) >= 100 * len(sizes) and bool(spread(y) < np.mean(chance) + 3 * np.std(chance))

@@ -59,8 +59,8 @@ def summary_score(p: Preparation) -> float:
     extremes = [segment_reduce(values, ptr, reduce) for reduce in ("min", "max")]
     means = segment_reduce(torch.column_stack([values, values.abs(), degrees]), ptr, "mean")
     rows = torch.column_stack([*extremes, means, ptr.diff().log1p()])
-    rows = ((rows - rows.mean(0)) / (rows.std(0) + 1e-6)).numpy()
-    return max(ridge_score(rows, p.labels), nearest_score(rows, p.labels))
+    scores = ((rows - rows.mean(0)) / (rows.std(0) + 1e-6)).numpy()
+    return max(ridge_score(scores, p.labels), nearest_score(scores, p.labels))
 
 
 def name_subtrees(p: Preparation, deepest: int) -> float:

@@ -1,4 +1,4 @@
-"""The method's losses. Each takes plain tensors, so it can be used with any model."""
+"""The method's losses. All but `edge_contrast` take plain tensors, and so suit any model."""
 
 from tougda_fast.objectives.alignment import (
     Alignment,

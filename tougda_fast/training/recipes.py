@@ -84,7 +84,6 @@ _SUBTREES = _Profile(
         "self_training": 0.3,
         "critic_weight": 0.0,  # molecule sets differ in their class shares above all
         "width": 64,
-        "dropout": 0.5,
         "label_smoothing": 0.3,
         "root_weight": True,
         "weight_decay": 0.004,
@@ -165,9 +164,8 @@ def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile
         "centroid_weight": round(apart**2 * base.centroid_weight, 2),
         "label_anchor": round(0.3 * (1 - apart), 2),
         "label_temperature": round(0.01 + 0.09 * apart, 3),
-        "weight_decay": round(
-            (0.4 + 0.6 * apart) * base.weight_decay, 5
-        ),  # it would drown a faint signal
+        # At full strength it would drown a faint signal.
+        "weight_decay": round((0.4 + 0.6 * apart) * base.weight_decay, 5),
         "confidence": round(max(accuracy, 1 / classes, 0.01), 2),
         "width": max(base.width, 2 * classes),
     }

@@ -73,10 +73,10 @@ class Student(torch.nn.Module):
         # In full batch, the pass after the last step's update is the one before this step's.
         if not (self.task.scheduler.repeats and self.task.settings.feedback_weight):
             self._meet_source(step)
-        labels, weights = self._labels(step)
+        logits, (labels, weights) = step.output(self.network, "target").logits, self._labels(step)
         if self.task.settings.distil:
             weights = torch.ones_like(weights)
-        return weighted_cross_entropy(step.output(self.network, "target").logits, labels, weights)
+        return weighted_cross_entropy(logits, labels, weights)
 
     def embed(self, step: Step) -> Embedded:
         out = step.output(self.network, "target")
