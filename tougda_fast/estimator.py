@@ -184,11 +184,11 @@ class TOUGDA:
         """Choose between full batch and sampling, and say which."""
         self.batching_: str | None = None
         obstacle, ranks = None, distributed.rank_and_ranks()[1]
-        if ranks > 1 and not getattr(self._method, "samples", True):
+        if ranks > 1 and not self._method.samples:
             raise InputError(f"The method {self.method} runs in one process only.")
         if pair.source.ptr is not None:
             return None
-        if not getattr(self._method, "samples", True):
+        if not self._method.samples:
             obstacle = f"the method {self.method} trains on whole networks only"
         elif self.encoder is not None and settings.sampling != "on":
             obstacle = 'an encoder of your own is sampled only if sampling is set to "on"'
