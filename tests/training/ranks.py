@@ -8,6 +8,7 @@ import torch
 
 from tests.samples import rings_and_paths
 from tougda_fast import TOUGDA
+from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_pair
 from tougda_fast.errors import InputError
 from tougda_fast.training import distributed
@@ -35,6 +36,11 @@ FITS = {
     "paper networks": (NETWORKS, {"recipe": "paper", "epochs": 3, "pretrain_epochs": 1}),
     "sets": (SETS, {"batch_size": 2, "epochs": 2}),  # some batches have one graph for two ranks
     "running statistics": (SETS, {"encoder": Normalised, "batch_size": 16, "epochs": 2}),
+}
+FITS |= {
+    name: (SETS if "sets" in method.kinds else NETWORKS, {"method": name, "epochs": 1})
+    for name, method in METHODS.items()
+    if method.samples
 }
 
 

@@ -99,8 +99,9 @@ class Checkpoint:
                 raise InputError(f"{self._path} is from a newer tougda_fast. Upgrade to resume it.")
             if header["identity"] != self._identity:
                 raise InputError(
-                    f"{self._path} is from a run with other data, settings, seed, device or recipe. "
-                    "Repeat the original command, or delete the file to start again."
+                    f"{self._path} is from a run with other data, settings, seed, device or "
+                    "version of its recipe. Repeat the original command, or delete the file to "
+                    "start again."
                 )
             if header["digest"] != _digest(tensors):
                 raise ValueError("its contents have changed")
