@@ -45,7 +45,7 @@ class Train:
     target: str | None = None
     """The domain to predict: a benchmark or a path. Its labels, if any, are only scored against."""
     method: str = "tougda"
-    """tougda, or a baseline such as gcn, which is trained on the source alone."""
+    """tougda, or a baseline of docs/baselines.md, such as gcn: the source-only GCN."""
     recipe: Literal["auto", "paper"] = "auto"
     """auto chooses settings from the data; paper has the paper's."""
     seed: int = 0
