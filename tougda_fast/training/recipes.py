@@ -156,6 +156,8 @@ def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile
     # Self-training moves boundaries into gaps between clusters. Where even the source's classes
     # mostly overlap, those gaps are not between classes, and the teacher is never sure.
     apart = min(1.0, max(0.0, 3 * above_chance - 1))
+    # Weight decay is a prior: it would drown a faint signal, and many labels outweigh it.
+    decay = (0.4 + 0.6 * apart) * min(1.0, max(0.1, 10_000 / int((pair.labels >= 0).sum())))
     base = Settings(**_AUTO | profile.settings)
     measured = {
         "self_training": round(apart * base.self_training, 2),
@@ -164,8 +166,7 @@ def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile
         "centroid_weight": round(apart**2 * base.centroid_weight, 2),
         "label_anchor": round(0.3 * (1 - apart), 2),
         "label_temperature": round(0.01 + 0.09 * apart, 3),
-        # At full strength it would drown a faint signal.
-        "weight_decay": round((0.4 + 0.6 * apart) * base.weight_decay, 5),
+        "weight_decay": round(decay * base.weight_decay, 5),
         "confidence": round(max(accuracy, 1 / classes, 0.01), 2),
         "width": max(base.width, 2 * classes),
     }
