@@ -89,9 +89,9 @@ def gcn(folder, options):
 
 
 def epoch(folder, options):
-    """The teacher's adaptation, with the network that `auto` has on smoothed features."""
+    """The teacher's adaptation, with the network that `auto` chooses for a small pair."""
     with tempfile.TemporaryDirectory() as small:
-        write_pair(Path(small), 2000, options.features)
+        write_pair(Path(small), 8000, options.features)
         settings = vars(TOUGDA(epochs=1).fit(*in_memory(Path(small))).settings_)
     settings |= {"features": "given", "pretrain": False, "meta": False, "sampling": "on"}
     settings |= {"batch_size": 512, "epoch_steps": 10**9} | options.settings
