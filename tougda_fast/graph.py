@@ -154,6 +154,8 @@ def lasting() -> AbstractContextManager[Any]:
 
 def plain(index: Any) -> Tensor:
     """`index` as an ordinary tensor. PyG's `EdgeIndex` and `Index` wrap one."""
+    if type(index) is Tensor:
+        return index
     return index.as_tensor() if hasattr(index, "as_tensor") else torch.as_tensor(index)
 
 

@@ -165,6 +165,32 @@ struct RectifiedProductBackwardArgs {
   float* grad_weight;
 };
 
+struct NarrowShape {
+  Dtype dtype;  // every buffer is stored
+  int64_t rows, width, outputs;
+};
+
+struct NarrowProductArgs {
+  NarrowShape shape;
+  int64_t biases;
+  const void* x;
+  const void* weight;
+  const void* bias;
+  int64_t by_output;
+  void* out;
+};
+
+struct NarrowProductBackwardArgs {
+  NarrowShape shape;
+  const void* grad_out;
+  const void* x;
+  const void* weight;
+  void* grad_x;
+  int64_t add, biases, by_output;
+  void* grad_weight;
+  void* grad_bias;
+};
+
 // Where each reduction sits among the `blocks` column blocks of the output, or -1.
 struct Reductions {
   int64_t blocks, sum, mean, max, min;

@@ -18,7 +18,9 @@ inline int64_t as_field(pybind11::handle value) {
     return bits;
   }
   static const pybind11::handle data_ptr = PyUnicode_InternFromString("data_ptr");
-  return value.attr(data_ptr)().cast<int64_t>();
+  PyObject* address = PyObject_CallMethodNoArgs(value.ptr(), data_ptr.ptr());
+  if (!address) throw pybind11::error_already_set();
+  return pybind11::reinterpret_steal<pybind11::object>(address).cast<int64_t>();
 }
 
 // Writes values, and the items of tuples in their place, to fields[count...] while there is room.

@@ -11,6 +11,7 @@ namespace {
 template <class Real>
 struct StagedEntries {
   static constexpr int kLookAhead = 12;  // entries between a prefetch and its use
+  static constexpr int kOverrun = 3;     // entries that a narrow row may read past its end
   int64_t size;
   Buffer<int32_t> senders, positions;  // positions: of each original entry among those kept
   Buffer<Real> values;
@@ -18,9 +19,9 @@ struct StagedEntries {
 
   StagedEntries(const AggregateArgs& a, const Task& task)
       : size(task.entry_end - task.entry_begin),
-        senders(size + kLookAhead),
+        senders(size + kLookAhead + kOverrun),
         positions(size + 1),
-        values(size),
+        values(size + kOverrun),
         compacted(a.skip_zeros && !a.probe && a.width >= 32) {  // narrower rows cost less to add
     const Real* given = static_cast<const Real*>(a.values);
     int32_t* __restrict to_sender = senders;
@@ -48,22 +49,29 @@ struct StagedEntries {
       for (int64_t k = 0; k < count; ++k) to_sender[k] = a.indices[first + k];
       kept = int32_t(count);
     }
-    for (int k = 0; k < kLookAhead; ++k) to_sender[kept + k] = 0;
+    for (int k = 0; k < kLookAhead + kOverrun; ++k) to_sender[kept + k] = 0;
+    for (int k = 0; k < kOverrun; ++k) to_value[kept + k] = 0;
   }
 };
+
+// Eight sums fill half of the registers. The rarer types get fewer instances, to build sooner.
+template <class T>
+constexpr int kMaxTile = std::is_same_v<T, float> ? 8 : 4;
 
 // Sums each row in tiles of K vectors of N lanes, held in registers. Where the width does not
 // divide, the last tile and its last vector step back and redo a few columns.
 template <class T, int N, int K, bool Probed>
-void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* partials) {
+void aggregate_task(const AggregateArgs& args, const Task task, RealOf<T>* partials) {
   using Real = RealOf<T>;
   using V = Vec<Real, N>;
   const AggregateArgs a = args;  // a local copy, which stores cannot alias
+  constexpr bool kOneTile = N > 1 && 2 * K <= kMaxTile<T>;  // see aggregate_task_for
   const int64_t width = a.width, span = lesser<int64_t>(K * N, width);
   const auto offset = [span](int v) TOUGDA_LAMBDA { return v < K - 1 ? v * N : span - N; };
   const T* h = static_cast<const T*>(a.h);
   const Real gain = Real(a.gain), residual_gain = Real(a.residual_gain);
   const bool ragged = width % (K * N) != 0;
+  const bool epilogue = a.residual || a.bias || a.relu || a.seed;
   const bool prefetch = a.num_src * width * sizeof(T) > (1 << 20);  // beyond a core's own cache
 
   const StagedEntries<Real> staged(a, task);
@@ -73,7 +81,7 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
   // rest, so it is left for the end, where L entries share the work.
   constexpr int L = K <= 4 ? N : 1;
   using Dot = std::conditional_t<L == N, V, Real>;
-  const Buffer<Real> dot_buffer(Probed ? (staged.size + L) * L : 0);
+  const Buffer<Real> dot_buffer(Probed ? (staged.size + L + staged.kOverrun) * L : 0);
   Real* dots = dot_buffer;
   const RandomRun<uint16_t> random(a.seed, task.row_begin * width, task.row_end * width);
   const Dropout<Real> dropout(a.dropout);
@@ -85,8 +93,8 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
     if (staged.compacted) end = staged.positions[end];
     Dot diagonal_dot{};
 
-    for (int64_t done = 0; done < width; done += span) {
-      const int64_t column = lesser(done, width - span), at = row * width + column;
+    for (int64_t done = 0; done < (kOneTile ? 1 : width); done += kOneTile ? 1 : span) {
+      const int64_t column = kOneTile ? 0 : lesser(done, width - span), at = row * width + column;
       V sum[K] = {}, probe[K];
       if constexpr (Probed) {
         TOUGDA_UNROLL
@@ -100,12 +108,12 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
           }
         }
       }
-      const auto add = [&](const T* from, Real value) TOUGDA_LAMBDA {
+      const auto add = [&](const T* from, Real value, V* to) TOUGDA_LAMBDA {
         V dot[2] = {};
         TOUGDA_UNROLL
         for (int v = 0; v < K; ++v) {
           const V x = load<N>(from + offset(v));
-          sum[v] += value * x;
+          to[v] += value * x;
           if constexpr (Probed) dot[v % 2] = v < 2 ? probe[v] * x : dot[v % 2] + probe[v] * x;
         }
         if constexpr (K > 1) dot[0] += dot[1];
@@ -117,7 +125,7 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
       };
 
       const T* tile = h + (h ? column : 0);
-      for (int64_t k = begin; k < end; ++k) {
+      const auto add_entry = [&](int64_t k, V* to) TOUGDA_LAMBDA {
         if (prefetch) {
           const char* ahead =
               reinterpret_cast<const char*>(tile + senders[k + staged.kLookAhead] * width);
@@ -125,11 +133,32 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
           for (size_t byte = 0; byte < K * N * sizeof(T); byte += 64)
             __builtin_prefetch(ahead + byte);
         }
-        Dot dot = add(tile + senders[k] * width, values[k]);
+        Dot dot = add(tile + senders[k] * width, values[k], to);
         if constexpr (Probed) {
           if (done) dot += reinterpret<Dot>(load<L>(dots + k * L));
           store_raw(dots + k * L, dot);
         }
+      };
+      // Adds four entries, or as many as are `left`, in a sum of their own.
+      const auto add_four = [&](int64_t k, V left) TOUGDA_LAMBDA {
+        V four[K] = {}, more[K] = {};
+        TOUGDA_UNROLL
+        for (int j = 0; j < 4; ++j) {
+          add_entry(k + j, more);
+          TOUGDA_UNROLL
+          for (int v = 0; v < K; ++v) four[v] = left > Real(j) ? more[v] : four[v];
+        }
+        TOUGDA_UNROLL
+        for (int v = 0; v < K; ++v) sum[v] += four[v];
+      };
+      // On the narrowest rows, an entry costs less than waiting for the sum before it, or than a
+      // mispredicted end of the row. At width 16, fours gained nothing.
+      if (kOneTile && N * K <= 8 && end - begin > 1) {
+        int64_t k = begin;
+        for (; k + 4 < end; k += 4) add_four(k, V{} + 4);
+        add_four(k, V{} + Real(end - k));
+      } else {
+        for (int64_t k = begin; k < end; ++k) add_entry(k, sum);
       }
       const auto each = [&](const auto& step) TOUGDA_LAMBDA {
         TOUGDA_UNROLL
@@ -144,9 +173,9 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
         const Real* partial = partials + piece * width + column;
         each([&](V& s, int64_t c) TOUGDA_LAMBDA { s += load<N>(partial + c); });
       }
-      if (a.diagonal) diagonal_dot += add(h + at, static_cast<const Real*>(a.diagonal)[row]);
+      if (a.diagonal) diagonal_dot += add(h + at, static_cast<const Real*>(a.diagonal)[row], sum);
       if (gain != 1) each([&](V& s, int64_t) TOUGDA_LAMBDA { s *= gain; });
-      if constexpr (!Probed) {
+      if (!Probed && epilogue) {
         if (a.residual) {
           const T* residual = static_cast<const T*>(a.residual) + at;
           each([&](V& s, int64_t c) TOUGDA_LAMBDA { s += residual_gain * load<N>(residual + c); });
@@ -178,10 +207,6 @@ void aggregate_task(const AggregateArgs& args, const Task& task, RealOf<T>* part
     }
   }
 }
-
-// Eight sums fill half of the registers. The rarer types get fewer instances, to build sooner.
-template <class T>
-constexpr int kMaxTile = std::is_same_v<T, float> ? 8 : 4;
 
 // The instance of aggregate_task that wastes least on rows of this width.
 template <class T, bool Probed, int N = kLanes<T>, int K = kMaxTile<T>>

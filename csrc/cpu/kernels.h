@@ -12,6 +12,8 @@ struct VectorKernels {
   void (*epilogue_backward)(const EpilogueBackwardArgs&);
   void (*rectified_product)(const RectifiedProductArgs&);
   void (*rectified_product_backward)(const RectifiedProductBackwardArgs&);
+  void (*narrow_product)(const NarrowProductArgs&);
+  void (*narrow_product_backward)(const NarrowProductBackwardArgs&);
   void (*segment_reduce)(const SegmentReduceArgs&);
   void (*segment_reduce_backward)(const SegmentReduceBackwardArgs&);
 };

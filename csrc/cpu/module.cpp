@@ -70,6 +70,8 @@ PYBIND11_MODULE(_cpu, module) {
   bind_vector(module, "epilogue_backward", &VectorKernels::epilogue_backward);
   bind_vector(module, "rectified_product", &VectorKernels::rectified_product);
   bind_vector(module, "rectified_product_backward", &VectorKernels::rectified_product_backward);
+  bind_vector(module, "narrow_product", &VectorKernels::narrow_product);
+  bind_vector(module, "narrow_product_backward", &VectorKernels::narrow_product_backward);
   bind_vector(module, "segment_reduce", &VectorKernels::segment_reduce);
   bind_vector(module, "segment_reduce_backward", &VectorKernels::segment_reduce_backward);
 }

@@ -2,6 +2,7 @@
 #include "aggregate.h"
 #include "epilogue_backward.h"
 #include "kernels.h"
+#include "narrow_product.h"
 #include "rectified_product.h"
 #include "segment_reduce.h"
 #include "weigh.h"
@@ -15,6 +16,8 @@ const VectorKernels TOUGDA_KERNELS = {
     epilogue_backward,
     rectified_product,
     rectified_product_backward,
+    narrow_product,
+    narrow_product_backward,
     segment_reduce,
     segment_reduce_backward,
 };

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, get_type_hints
 
 import torch
@@ -14,31 +15,37 @@ LIBRARY = torch.library.Library("tougda", "DEF")
 _SCHEMA_TYPES = {
     Tensor: "Tensor",
     Tensor | None: "Tensor?",
+    kernels.Written: "Tensor(a!)",
     int: "SymInt",
     float: "float",
     bool: "bool",
 }
 _PLAIN = frozenset({Tensor, torch.nn.Parameter})
-_SCALARS = frozenset({type(None), int, float, bool})
 _profiling = torch.autograd._profiler_enabled
 
 
-def can_run_directly(arguments: Sequence[Any]) -> bool:
-    """Whether nothing is tracing, and each tensor is just the memory that it points to.
+def _is_eager() -> bool:
+    """Whether nothing is tracing or intercepting torch's calls."""
+    return not (
+        torch.compiler.is_compiling()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_tracing()
+    )
+
+
+def can_run_directly(tensor: Tensor) -> bool:
+    """Whether nothing is tracing, and the tensor is just the memory that it points to.
 
     Then torch's dispatcher has nothing to do, and it costs more than a kernel on a small graph.
     """
-    if (
-        torch.compiler.is_compiling()
-        or torch.overrides.has_torch_function(arguments)
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._is_tracing()
-    ):
-        return False
+    return _is_eager() and _are_plain((tensor,))
+
+
+def _are_plain(tensors: Sequence[Tensor | None]) -> bool:
     try:
-        for x in arguments:
-            kind = type(x)
-            if kind not in _SCALARS and (kind not in _PLAIN or (not x.data_ptr() and x.numel())):
+        for x in tensors:
+            if x is not None and (type(x) not in _PLAIN or (not x.data_ptr() and x.numel())):
                 return False
     except RuntimeError:  # no storage, as under vmap
         return False
@@ -66,7 +73,7 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
     name = re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).lower()
     fields: list[tuple[str, Any]] = []
     start, stop, nested = 0, 0, None
-    for field, hint in get_type_hints(kind).items():
+    for field, hint in get_type_hints(kind, include_extras=True).items():
         if hint in _SCHEMA_TYPES:
             fields.append((field, hint))
         else:
@@ -74,6 +81,9 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
             fields += get_type_hints(hint).items()
     arguments = ", ".join(f"{_SCHEMA_TYPES[hint]} {field}" for field, hint in fields)
     schema = f"{name}({arguments}) -> ({', '.join(['Tensor'] * num_outputs)})"
+    tensors = itemgetter(
+        *[k for k, (_, hint) in enumerate(fields) if hint not in (int, float, bool)]
+    )
 
     def rebuild(flat: tuple[Any, ...]) -> Any:
         return (
@@ -97,7 +107,8 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
 
     def run(call: Any) -> kernels.Outputs:
         flat = (*call[:start], *call[start], *call[start + 1 :]) if nested else call
-        if can_run_directly(flat) and not _profiling():  # the profiler lists what is dispatched
+        # The profiler lists what is dispatched.
+        if _is_eager() and _are_plain(tensors(flat)) and not _profiling():
             return launch(call)
         return operator(*flat) if num_outputs > 1 else (operator(*flat),)
 
@@ -114,5 +125,7 @@ aggregate = _register(kernels.Aggregate, 3)
 epilogue_backward = _register(kernels.EpilogueBackward, 2)
 rectified_product = _register(kernels.RectifiedProduct, 1)
 rectified_product_backward = _register(kernels.RectifiedProductBackward, 2)
+narrow_product = _register(kernels.NarrowProduct, 1)
+narrow_product_backward = _register(kernels.NarrowProductBackward, 2)
 segment_reduce = _register(kernels.SegmentReduce, 1)
 segment_reduce_backward = _register(kernels.SegmentReduceBackward, 1)

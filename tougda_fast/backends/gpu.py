@@ -48,6 +48,8 @@ class GpuBackend:
     sample_hop = staticmethod(reference.sample_hop)
     rectified_product = staticmethod(reference.rectified_product)
     rectified_product_backward = staticmethod(reference.rectified_product_backward)
+    narrow_product = staticmethod(reference.narrow_product)
+    narrow_product_backward = staticmethod(reference.narrow_product_backward)
 
     def __init__(self, launchers: Any) -> None:
         self.launchers = launchers

@@ -7,9 +7,11 @@ wanted has no elements. Tensors are contiguous and already checked.
 A graph is CSR by receiver: `indptr` (int64, a row each and one more) and `indices` (int32, the
 sender of each entry). "Real" tensors are float32, or float64 beside float64 features. Fields stand
 in the order of `csrc/common/args.h`, after the sizes that `sizes()` gives.
+
+`new_empty` is given its sizes one by one: as a tuple they take 2.6 us in place of 1.0.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,6 +22,7 @@ NO_NORM, SYMMETRIC, MEAN_NORM = range(3)
 
 Outputs = tuple[Tensor, ...]
 Sizes = tuple[int, ...]
+Written = Annotated[Tensor, "written"]  # an input that the kernel changes
 
 
 def real_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -140,10 +143,10 @@ class Weigh(NamedTuple):
 
     def outputs(self) -> Outputs:
         """values, diagonal, each row's scale, kl, and the number of gates in each domain."""
-        rows = self.indptr.shape[0] - 1
-        shapes = (self.indices.shape, (rows,), (rows,), (), (2,))
-        dtype = torch.float64 if self.double else torch.float32
-        return tuple([self.indptr.new_empty(shape, dtype=dtype) for shape in shapes])
+        rows, dtype = self.indptr.shape[0] - 1, torch.float64 if self.double else torch.float32
+        values = self.indptr.new_empty(self.indices.shape[0], dtype=dtype)
+        new = values.new_empty
+        return values, new(rows), new(rows), new(()), new(2)
 
     def sizes(self) -> Sizes:
         return (self.indptr.shape[0] - 1,)
@@ -167,7 +170,7 @@ class WeighBackward(NamedTuple):
         """The gradients of score_dst, score_src, edge_score and edge_weight."""
         call = self.forward
         inputs = call.score_dst, call.score_src, call.edge_score, call.edge_weight
-        return tuple([self.values.new_empty(0 if x is None else x.shape) for x in inputs])
+        return tuple([self.values.new_empty(0 if x is None else x.shape[0]) for x in inputs])
 
     def sizes(self) -> Sizes:
         return self.forward.sizes()
@@ -202,7 +205,7 @@ class Aggregate(NamedTuple):
         probed, real = self.probe is not None, real_dtype(self.h.dtype)
         entries = self.indices.shape[0] if probed and self.indices is not None else 0
         return (
-            self.h.new_empty((rows, self.h.shape[1])),
+            self.h.new_empty(rows, self.h.shape[1]),
             self.h.new_empty(entries, dtype=real),
             self.h.new_empty(rows if probed and self.diagonal is not None else 0, dtype=real),
         )
@@ -228,7 +231,7 @@ class EpilogueBackward(NamedTuple):
         grad_bias = grad.new_empty(
             grad.shape[1] if self.with_bias else 0, dtype=real_dtype(grad.dtype)
         )
-        return grad.new_empty(grad.shape if masked else 0), grad_bias
+        return grad.new_empty(*grad.shape) if masked else grad.new_empty(0), grad_bias
 
     def sizes(self) -> Sizes:
         return DTYPES[self.grad_out.dtype], *self.grad_out.shape
@@ -241,7 +244,7 @@ class RectifiedProduct(NamedTuple):
     weight: Tensor
 
     def outputs(self) -> Outputs:
-        return (self.x.new_empty((self.x.shape[0], self.weight.shape[1])),)
+        return (self.x.new_empty(self.x.shape[0], self.weight.shape[1]),)
 
     def sizes(self) -> Sizes:
         return self.x.shape[0], *self.weight.shape
@@ -255,10 +258,46 @@ class RectifiedProductBackward(NamedTuple):
     weight: Tensor
 
     def outputs(self) -> Outputs:
-        return self.x.new_empty(self.x.shape), self.x.new_empty(self.weight.shape)
+        return self.x.new_empty(*self.x.shape), self.x.new_empty(*self.weight.shape)
 
     def sizes(self) -> Sizes:
         return self.x.shape[0], *self.weight.shape
+
+
+class NarrowProduct(NamedTuple):
+    """x @ weight.T + bias, for a few outputs. All tensors have one dtype."""
+
+    x: Tensor
+    weight: Tensor
+    bias: Tensor  # of the first outputs; the others have none
+    by_output: bool  # whether the result is transposed, to [outputs, rows]
+
+    def outputs(self) -> Outputs:
+        rows, outputs = self.x.shape[0], self.weight.shape[0]
+        new = self.x.new_empty
+        return (new(outputs, rows) if self.by_output else new(rows, outputs),)
+
+    def sizes(self) -> Sizes:
+        return DTYPES[self.x.dtype], *self.x.shape, self.weight.shape[0], self.bias.shape[0]
+
+
+class NarrowProductBackward(NamedTuple):
+    """The gradients of `NarrowProduct`."""
+
+    grad_out: Tensor
+    x: Tensor
+    weight: Tensor
+    grad_x: Written
+    add: bool  # whether to add to what grad_x holds, or replace it
+    biases: int
+    by_output: bool
+
+    def outputs(self) -> Outputs:
+        """The gradients of the weight and the bias."""
+        return self.x.new_empty(*self.weight.shape), self.x.new_empty(self.biases)
+
+    def sizes(self) -> Sizes:
+        return DTYPES[self.x.dtype], *self.x.shape, self.weight.shape[0]
 
 
 class Reductions(NamedTuple):
@@ -279,7 +318,7 @@ class SegmentReduce(NamedTuple):
     at: Reductions
 
     def outputs(self) -> Outputs:
-        return (self.src.new_empty((self.indptr.shape[0] - 1, self.at.blocks * self.src.shape[1])),)
+        return (self.src.new_empty(self.indptr.shape[0] - 1, self.at.blocks * self.src.shape[1]),)
 
     def sizes(self) -> Sizes:
         return DTYPES[self.src.dtype], self.indptr.shape[0] - 1, self.src.shape[1]
@@ -296,7 +335,7 @@ class SegmentReduceBackward(NamedTuple):
     rows: int
 
     def outputs(self) -> Outputs:
-        return (self.grad_out.new_empty((self.rows, self.grad_out.shape[1] // self.at.blocks)),)
+        return (self.grad_out.new_empty(self.rows, self.grad_out.shape[1] // self.at.blocks),)
 
     def sizes(self) -> Sizes:
         segments, columns = self.grad_out.shape

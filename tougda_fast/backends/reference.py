@@ -236,6 +236,23 @@ def rectified_product_backward(
     torch.mm(call.x.T, call.grad_out, out=grad_weight)
 
 
+def narrow_product(call: kernels.NarrowProduct, out: Tensor) -> None:
+    if call.by_output:
+        torch.mm(call.weight, call.x.T, out=out)
+    else:
+        torch.mm(call.x, call.weight.T, out=out)
+    (out.T if call.by_output else out)[:, : len(call.bias)].add_(call.bias)
+
+
+def narrow_product_backward(
+    call: kernels.NarrowProductBackward, grad_weight: Tensor, grad_bias: Tensor
+) -> None:
+    grad = call.grad_out if call.by_output else call.grad_out.T
+    call.grad_x.addmm_(grad.T, call.weight, beta=float(call.add))
+    torch.mm(grad, call.x, out=grad_weight)
+    torch.sum(grad[: call.biases], 1, out=grad_bias)
+
+
 def segment_reduce(call: kernels.SegmentReduce, out: Tensor) -> None:
     src, at = call.src.to(kernels.real_dtype(out.dtype)), call.at
     blocks = out.view(len(out), at.blocks, src.shape[1])

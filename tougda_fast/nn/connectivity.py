@@ -97,7 +97,7 @@ def as_graph(
         if num_dst is None and hasattr(edges, "sparse_size"):
             num_dst = edges.sparse_size()[0 if reverse else 1]
         arguments = plain(edges), num_src, num_src if num_dst is None else num_dst, reverse
-        if dispatch.can_run_directly(arguments):
+        if dispatch.can_run_directly(arguments[0]):
             return _from_edge_index(*arguments), edge_weight
         training = torch.is_grad_enabled()
         parts = _traced_structure(*arguments, training)

@@ -19,7 +19,7 @@ from tougda_fast.ops.adjacency import (
     node_scores,
     weigh_backward,
 )
-from tougda_fast.ops.narrow import over_rows
+from tougda_fast.ops.narrow import NarrowProduct
 
 
 class LinearScores(NamedTuple):
@@ -29,16 +29,20 @@ class LinearScores(NamedTuple):
     bias: Tensor  # [1]
 
     def of(self, h: Tensor) -> tuple[Tensor, Tensor]:
-        both = torch.nn.functional.linear(h, self.weight)
-        score_dst, score_src = checks.cast(both, kernels.real_dtype(h.dtype)).unbind(1)
-        return score_dst + self.bias, score_src.contiguous()
+        h = checks.matrix("h", h)
+        return _apart(NarrowProduct.apply(h, *self.checked(h), True))
 
     def checked(self, h: Tensor) -> tuple[Any, Any]:
         weight = checks.matrix("The scores' weight", self.weight, 2, h.device)
         if weight.shape[1] != h.shape[1]:
             raise InputError(f"The scores take width {weight.shape[1]}, but h has {h.shape[1]}.")
-        bias = checks.vector("The scores' bias", self.bias, 1, h.dtype, h.device)
-        return checks.cast(weight, h.dtype), bias
+        bias: Any = checks.vector("The scores' bias", self.bias, 1, h.dtype, h.device)
+        return checks.cast(weight, h.dtype), checks.cast(bias, h.dtype)
+
+
+def _apart(both: Tensor) -> Any:
+    """Scores `[2, nodes]` as the two vectors that the gates read."""
+    return checks.cast(both, kernels.real_dtype(both.dtype)).unbind()
 
 
 class _GatedPropagate(torch.autograd.Function):
@@ -57,8 +61,9 @@ class _GatedPropagate(torch.autograd.Function):
         p: Any,
         settings: Settings,
     ) -> tuple[Tensor, Tensor]:
-        linear = first.ndim == 2
-        scores = LinearScores(first, second).of(h) if linear else (first, second)
+        linear, scores = first.ndim == 2, (first, second)
+        if linear:
+            scores = _apart(*dispatch.narrow_product(kernels.NarrowProduct(h, *scores, True)))
         terms = *scores, edge_score, edge_weight
         values, diagonal, scale, kl, counts = dispatch.weigh(
             kernels.Weigh._make((*p.csr, *terms, *settings))
@@ -83,8 +88,10 @@ class _GatedPropagate(torch.autograd.Function):
         if score_weight is not None:
             # Adding in place spares a nodes-by-width tensor, and two passes over it.
             both = checks.cast(torch.stack(grads[:2]), grad_h.dtype)
-            grad_h.addmm_(both.t(), score_weight)
-            grads[:2] = over_rows(both, inputs[0]), grads[0].sum(0, keepdim=True)
+            call = kernels.NarrowProductBackward(
+                both, inputs[0], score_weight, grad_h, True, 1, True
+            )
+            grads[:2] = dispatch.narrow_product_backward(call)
         return grad_h, *grads, grad if needs[5] else None, grad_bias, None, None
 
 

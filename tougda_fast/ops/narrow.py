@@ -1,44 +1,48 @@
-"""Dense products between many rows and a few columns, where BLAS leaves threads idle."""
+"""Dense products between many rows and a few outputs, where BLAS is slow."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-_PARTS = 8
-_LEAST_ROWS = 4096  # below this, the extra calls cost more than they save
+from tougda_fast.backends import dispatch, kernels
+from tougda_fast.ops import checks
+
+_MOST_OUTPUTS = 16  # at 32 outputs of 13,000 rows by 128, BLAS is as fast
+_LEAST_ELEMENTS = 2**16  # at 256 rows by 128, the Python around the kernel costs what it saves
 
 
-def _splits(x: Tensor) -> bool:
-    return not torch.compiler.is_compiling() and x.is_cpu and x.shape[0] >= _LEAST_ROWS
+class NarrowProduct(torch.autograd.Function):
+    """`kernels.NarrowProduct`, on checked tensors."""
 
-
-def over_rows(few: Tensor, x: Tensor) -> Tensor:
-    """`few @ x`, for `[few, rows]` and `[rows, width]`.
-
-    MKL runs this on one thread. As a batch of parts it took half the time on two.
-    """
-    if not _splits(x):
-        return few.mm(x)
-    even = len(x) - len(x) % _PARTS
-    parts = few[:, :even].unflatten(1, (_PARTS, -1)).transpose(0, 1)
-    total = parts.bmm(x[:even].unflatten(0, (_PARTS, -1))).sum(0)
-    return total.addmm_(few[:, even:], x[even:])
-
-
-class _NarrowLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, by_output: bool) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return torch.nn.functional.linear(x, weight, bias)
+        ctx.rest = bias.shape[0], by_output
+        return dispatch.narrow_product(kernels.NarrowProduct(x, weight, bias, by_output))[0]
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        checks.refuse_second_derivative()
         x, weight = ctx.saved_tensors
-        return grad.mm(weight), over_rows(grad.T, x), grad.sum(0)
+        grad_x = torch.empty_like(x)
+        call = kernels.NarrowProductBackward(grad.contiguous(), x, weight, grad_x, False, *ctx.rest)
+        return grad_x, *dispatch.narrow_product_backward(call), None
 
 
 def narrow_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """`linear`, for a few outputs."""
-    plain = x.ndim == 2 and _splits(x) and not torch.is_autocast_enabled("cpu")
-    return (_NarrowLinear.apply if plain else torch.nn.functional.linear)(x, weight, bias)
+    """`linear`, faster on the CPU where there are many rows and few outputs."""
+    suits = (
+        x.ndim == weight.ndim == 2
+        and x.numel() >= _LEAST_ELEMENTS
+        and 0 < weight.shape[0] <= _MOST_OUTPUTS
+        and x.shape[1] == weight.shape[1]
+        and x.dtype == weight.dtype == torch.float32
+        and x.is_cpu
+        and not torch.is_autocast_enabled("cpu")
+    )
+    if not suits:
+        return torch.nn.functional.linear(x, weight, bias)
+    x, weight = checks.matrix("x", x), checks.matrix("weight", weight, None, x.device)
+    checked = checks.vector("bias", bias, weight.shape[0], x.dtype, x.device)
+    return NarrowProduct.apply(x, weight, checked, False)

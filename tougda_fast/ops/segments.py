@@ -1,6 +1,7 @@
 """Reductions over runs of rows: the readout of Eq. 4."""
 
 from collections.abc import Sequence
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Segments(NamedTuple):
 
 def _copy_offsets(indptr: Tensor, rows: int) -> Tensor:
     """A checked copy, which the caller cannot change before the backward pass."""
-    host = indptr.numpy(force=True).astype("int64")
+    host = indptr.numpy(force=True).astype(np.int64)
     if host[0] != 0 or host[-1] != rows or np.count_nonzero(host[1:] < host[:-1]):
         raise InputError(f"indptr must rise from 0 to the number of rows, {rows}, and never fall.")
     return _beside(indptr, host)
@@ -88,15 +89,21 @@ class _SegmentReduce(torch.autograd.Function):
         return dispatch.segment_reduce_backward(call)[0], None, None
 
 
+_LAYOUTS = {
+    names: kernels.Reductions(count, *[names.index(r) if r in names else -1 for r in REDUCTIONS])
+    for count in range(1, len(REDUCTIONS) + 1)
+    for names in permutations(REDUCTIONS, count)
+}
+
+
 def layout(reduce: str | Sequence[str]) -> kernels.Reductions:
     """Check the names of reductions, and give each its block of columns."""
-    names = [reduce] if isinstance(reduce, str) else list(reduce)
+    names = (reduce,) if isinstance(reduce, str) else tuple(reduce)
     for name in names:
         checks.check_choice("reduce", name, REDUCTIONS)
-    if not names or len(set(names)) < len(names):
+    if names not in _LAYOUTS:
         raise InputError(f"reduce must name at least one reduction, each once, not {reduce!r}.")
-    places = [names.index(name) if name in names else -1 for name in REDUCTIONS]
-    return kernels.Reductions(len(names), *places)
+    return _LAYOUTS[names]
 
 
 def segment_reduce(
@@ -124,7 +131,7 @@ def segment_reduce(
         if indptr.ndim != 1 or indptr.shape[0] == 0:
             raise InputError(f"indptr must have shape [segments + 1], not {list(indptr.shape)}.")
         src = checks.matrix("src", src, device=indptr.device)
-        check = _copy_offsets if dispatch.can_run_directly((indptr,)) else _checked_offsets
+        check = _copy_offsets if dispatch.can_run_directly(indptr) else _checked_offsets
         offsets = check(indptr, src.shape[0])
     return _SegmentReduce.apply(src, offsets, at)
 
@@ -144,7 +151,7 @@ def group_rows(x: Tensor, batch: Tensor, size: int | None = None) -> tuple[Tenso
         )
     if size is not None and size < 0:
         raise InputError(f"size must be a number of graphs, not {size}.")
-    if dispatch.can_run_directly((batch,)):
+    if dispatch.can_run_directly(batch):
         indptr, order = _sort_rows(batch, -1 if size is None else int(size))
     else:
         indptr, order = _group_rows(batch, int(batch.max()) + 1 if size is None else size)

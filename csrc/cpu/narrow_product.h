@@ -1,0 +1,162 @@
+// A dense product between many rows and a few outputs. BLAS spends most of one on packing.
+#pragma once
+
+#include "simd.h"
+
+namespace tougda {
+namespace {
+
+template <class T>
+TOUGDA_INLINE RealOf<T> load_one(const T* from) {
+  return load<1>(from)[0];
+}
+
+template <class T>
+TOUGDA_INLINE void store_one(T* to, RealOf<T> value) {
+  store<1>(to, Vec<RealOf<T>, 1>{value});
+}
+
+// How far apart the rows and the outputs lie in the result, and in its gradient.
+struct NarrowSteps {
+  int64_t row, output;
+  NarrowSteps(const NarrowShape& s, bool by_output)
+      : row(by_output ? 1 : s.outputs), output(by_output ? s.rows : 1) {}
+};
+
+// Takes N / 2 rows and two outputs at a time, so that N dot products end as one vector. Past the
+// last row or output, it redoes that one.
+template <class T>
+void narrow_rows(const NarrowProductArgs a, int64_t begin, int64_t end) {
+  using Real = RealOf<T>;
+  constexpr int N = kLanes<T>;
+  const NarrowSteps steps(a.shape, a.by_output);
+  const int64_t width = a.shape.width, whole = width - width % N;
+  for (int64_t first = begin; first < end; first += N / 2) {
+    const T* x[N / 2];
+    T* out[N / 2];
+    TOUGDA_UNROLL
+    for (int r = 0; r < N / 2; ++r) {
+      x[r] = static_cast<const T*>(a.x) + lesser(first + r, end - 1) * width;
+      out[r] = static_cast<T*>(a.out) + lesser(first + r, end - 1) * steps.row;
+    }
+    for (int64_t pair = 0; pair < a.shape.outputs; pair += 2) {
+      const int64_t output[2] = {pair, lesser(pair + 1, a.shape.outputs - 1)};
+      const T* weight = static_cast<const T*>(a.weight);
+      const T* weights[2] = {weight + output[0] * width, weight + output[1] * width};
+      // While later pairs keep the core busy, each of them fetches one of the next rows.
+      const T* next = x[pair / 2 % (N / 2)] +
+                      lesser<int64_t>(N / 2, greater<int64_t>(0, end - first - N / 2)) * width;
+      Vec<Real> sums[N] = {};
+      for (int64_t c = 0; c < whole; c += N) {
+        __builtin_prefetch(next + c);
+        TOUGDA_UNROLL
+        for (int k = 0; k < N; ++k) sums[k] += load<N>(x[k / 2] + c) * load<N>(weights[k % 2] + c);
+      }
+      Real lanes[N * N];
+      TOUGDA_UNROLL
+      for (int k = 0; k < N; ++k) store<N>(lanes + k * N, sums[k]);
+      store<N>(lanes, lane_sums<Real, N>(lanes));
+      for (int64_t c = whole; c < width; ++c) {
+        TOUGDA_UNROLL
+        for (int k = 0; k < N; ++k)
+          lanes[k] += load_one(x[k / 2] + c) * load_one(weights[k % 2] + c);
+      }
+      TOUGDA_UNROLL
+      for (int j = 0; j < 2; ++j) {
+        const Real bias =
+            output[j] < a.biases ? load_one(static_cast<const T*>(a.bias) + output[j]) : 0;
+        TOUGDA_UNROLL
+        for (int r = 0; r < N / 2; ++r)
+          store_one(out[r] + output[j] * steps.output, lanes[2 * r + j] + bias);
+      }
+    }
+  }
+}
+
+void narrow_product(const NarrowProductArgs& a) {
+  const int64_t rows = a.shape.rows, step = budget_for(a.shape.width);
+  with_dtype(a.shape.dtype, [&](auto stored) {
+    parallel((rows + step - 1) / step, [&](int64_t task) {
+      narrow_rows<decltype(stored)>(a, task * step, lesser(rows, (task + 1) * step));
+    });
+  });
+}
+
+// Sets `to`, or adds to it, the sum over k < count of factors[k * step] * rows[k], from `column`
+// on. It holds K vectors of N lanes in registers, and fewer for what they leave over.
+template <class T, class To, int N = kLanes<T>, int K = 8>
+TOUGDA_INLINE void combine(const T* factors, int64_t step, const T* rows, int64_t count,
+                           int64_t width, bool add, To* to, int64_t column = 0) {
+  for (; column + K * N <= width; column += K * N) {
+    Vec<RealOf<T>, N> sum[K];
+    TOUGDA_UNROLL
+    for (int v = 0; v < K; ++v) sum[v] = add ? load<N>(to + column + v * N) : Vec<RealOf<T>, N>{};
+    for (int64_t k = 0; k < count; ++k) {
+      const RealOf<T> factor = load_one(factors + k * step);
+      TOUGDA_UNROLL
+      for (int v = 0; v < K; ++v) sum[v] += factor * load<N>(rows + k * width + column + v * N);
+    }
+    TOUGDA_UNROLL
+    for (int v = 0; v < K; ++v) store<N>(to + column + v * N, sum[v]);
+  }
+  if constexpr (K * N > 1) {
+    if (column == width) return;
+    combine<T, To, (K > 1 ? N : (N > 4 ? 4 : 1)), (K > 2 ? 2 : 1)>(factors, step, rows, count,
+                                                                   width, add, to, column);
+  }
+}
+
+// Adds these rows' share of the weights' gradient, and then the bias's, to `sums`.
+template <class T>
+void narrow_rows_backward(const NarrowProductBackwardArgs a, int64_t begin, int64_t end,
+                          RealOf<T>* sums) {
+  constexpr int64_t kBlock = 16;  // rows that stay in the L1 cache while each output reads them
+  const NarrowSteps steps(a.shape, a.by_output);
+  const int64_t width = a.shape.width, outputs = a.shape.outputs;
+  const T* grad = static_cast<const T*>(a.grad_out);
+  for (int64_t first = begin; first < end; first += kBlock) {
+    const int64_t count = lesser(kBlock, end - first);
+    for (int64_t output = 0; output < outputs; ++output) {
+      const T* factors = grad + first * steps.row + output * steps.output;
+      combine(factors, steps.row, static_cast<const T*>(a.x) + first * width, count, width, true,
+              sums + output * width);
+      RealOf<T> total = 0;
+      for (int64_t k = 0; k < count; ++k) total += load_one(factors + k * steps.row);
+      sums[outputs * width + output] += total;
+    }
+    for (int64_t row = first; row < first + count; ++row) {
+      combine(grad + row * steps.row, steps.output, static_cast<const T*>(a.weight), outputs, width,
+              a.add, static_cast<T*>(a.grad_x) + row * width);
+    }
+  }
+}
+
+template <class T>
+void narrow_product_backward_as(const NarrowProductBackwardArgs& a) {
+  using Real = RealOf<T>;
+  const int64_t rows = a.shape.rows, size = a.shape.outputs * a.shape.width;
+  // A fixed number of partial sums keeps the result the same at any thread count.
+  const int64_t parts = lesser<int64_t>(64, 1 + rows / budget_for(a.shape.width));
+  const int64_t stride = size + a.shape.outputs + Buffer<Real>::kPadding;
+  const Buffer<Real> buffer(parts * stride);
+  Real* sums = buffer;
+  expect_writes(a.add ? nullptr : a.grad_x, rows * a.shape.width * sizeof(T));
+  parallel(parts, [&](int64_t part) {
+    std::memset(sums + part * stride, 0, stride * sizeof(Real));
+    narrow_rows_backward<T>(a, rows * part / parts, rows * (part + 1) / parts,
+                            sums + part * stride);
+  });
+  for (int64_t part = 1; part < parts; ++part) {
+    for (int64_t k = 0; k < stride; ++k) sums[k] += sums[part * stride + k];
+  }
+  for (int64_t k = 0; k < size; ++k) store_one(static_cast<T*>(a.grad_weight) + k, sums[k]);
+  for (int64_t k = 0; k < a.biases; ++k)
+    store_one(static_cast<T*>(a.grad_bias) + k, sums[size + k]);
+}
+
+void narrow_product_backward(const NarrowProductBackwardArgs& a) {
+  with_dtype(a.shape.dtype, [&](auto stored) { narrow_product_backward_as<decltype(stored)>(a); });
+}
+
+}  // namespace
+}  // namespace tougda
