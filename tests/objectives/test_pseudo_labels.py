@@ -56,3 +56,12 @@ def test_the_anchor_undoes_a_bias_that_shows_on_the_source():
         offset = anchor(logits, members)
     assert logits.argmax(1).float().mean() > 0.7
     assert (logits + offset).argmax(1).float().mean().item() == pytest.approx(0.25, abs=0.04)
+
+
+@pytest.mark.parametrize("rows", [9, 2000])
+@pytest.mark.parametrize("smoothing", [0.0, 0.3])
+def test_cross_entropy_is_the_same_for_few_rows_and_many(rows, smoothing):
+    logits, labels, weights = torch.randn(rows, 4), torch.randint(4, (rows,)), torch.rand(rows)
+    targets = (1 - smoothing) * torch.eye(4)[labels] + smoothing / 4
+    wanted = -(weights @ (targets * logits.log_softmax(1)).sum(1)) / weights.sum()
+    torch.testing.assert_close(weighted_cross_entropy(logits, labels, weights, smoothing), wanted)

@@ -21,3 +21,15 @@ def test_steps_equal_torchs_own(kind):
             module(x).square().mean().backward()
             optimizer.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_parameter_without_a_gradient_misses_that_step():
+    ours, x = torch.nn.Linear(4, 3), torch.randn(9, 4)
+    theirs = copy.deepcopy(ours)
+    optimizers = Optimizer(ours, "adam", 0.05), torch.optim.Adam(theirs.parameters(), 0.05)
+    for module, optimizer in zip((ours, theirs), optimizers, strict=True):
+        for step in range(6):
+            module.zero_grad()
+            (module(x) if step % 2 else x @ module.weight.T).square().mean().backward()
+            optimizer.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -78,6 +78,12 @@ class Limits(NamedTuple):
     entries: int
 
 
+def _sent(array: Array, device: torch.device) -> Tensor:
+    """`array` on the device, without waiting for it."""
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.to(device, non_blocking=True)
+
+
 class Pack:
     """One or two domains as one graph on a device. Samples are numbered through both."""
 
@@ -132,10 +138,10 @@ class Pack:
         """The graphs with these numbers, source ones first."""
         assert self.ptr is not None
         plan = np.zeros((4, len(chosen) + 1), np.int64)
-        np.cumsum(self._sizes[:, chosen], axis=1, out=plan[:3, 1:])
+        self._sizes.take(chosen, 1).cumsum(1, out=plan[:3, 1:])
         plan[3, 1:] = chosen
         num_nodes, num_entries, num_values = plan[:3, -1].tolist()
-        ptr, entry_ptr, _, numbers = torch.from_numpy(plan).to(self.ptr.device, non_blocking=True)
+        ptr, entry_ptr, _, numbers = _sent(plan, self.ptr.device).unbind()
         packed: Any = (self.ptr, *self.graph.csr[:2], *self.graph.transposed, entry_ptr)
         nodes, entries, indptr, indices, *transposed = dispatch.cut_batch(
             kernels.CutBatch._make((numbers[1:], ptr, *packed, num_nodes, num_entries))
@@ -195,20 +201,22 @@ class Pair:
 
     @cached_property
     def source(self) -> Batch:
-        return self._placed(self._makers[0](), len(self.source_index), 0)
+        return self._placed(self._makers[0](), self.source_index.shape[0], 0)
 
     @cached_property
     def target(self) -> Batch:
-        return self._placed(self._makers[1](), 0, len(self.target_index))
+        return self._placed(self._makers[1](), 0, self.target_index.shape[0])
 
     @cached_property
     def both(self) -> Batch:
-        return self._placed(self._makers[2](), len(self.source_index), len(self.target_index))
+        return self._placed(
+            self._makers[2](), self.source_index.shape[0], self.target_index.shape[0]
+        )
 
     def _placed(self, batch: Batch, sources: int, targets: int) -> Batch:
         (rank, ranks), total = self._share, sources + targets
         if ranks == 1:
-            return batch._replace(num_source=sources)
+            return batch if batch.num_source == sources else batch._replace(num_source=sources)
         domains = [part for part in np.split(np.arange(total), [sources]) if len(part)]
         places = np.concatenate(
             [share_of(d, rank, ranks) if rank < len(d) else [total] for d in domains]
@@ -287,16 +295,15 @@ class GraphBatches:
 
     def _pair(self, source: Array, target: Array) -> Pair:
         pack, device = self._pack, self._pack.graph.device
-        first, second = (
-            torch.from_numpy(p).to(device, non_blocking=True)
-            for p in (source, target - pack.num_source)
+        places = _sent(source, device), _sent(target - pack.num_source, device)
+        source, target = share_of(source, *self._share), share_of(target, *self._share)
+        return Pair(
+            *places,
+            lambda: pack.cut(source),
+            lambda: pack.cut(target),
+            lambda: pack.cut(np.concatenate([source, target])),
+            share=self._share,
         )
-        source, target = (share_of(graphs, *self._share) for graphs in (source, target))
-        makers = (
-            partial(pack.cut, chosen)
-            for chosen in (source, target, np.concatenate([source, target]))
-        )
-        return Pair(first, second, *makers, share=self._share)
 
     def target_batches(self) -> Iterator[Batch]:
         return self._pack.in_order(self._limits, self._pack.num_source)

@@ -2,6 +2,13 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from tougda_fast.ops import checks
+
+_MANY_ROWS = (
+    1024  # the two layouts of the logits tie at 2,048 rows of two classes; sooner with more
+)
 
 
 def weighted_cross_entropy(
@@ -11,12 +18,11 @@ def weighted_cross_entropy(
 
     `smoothing` spreads that share of each label over all classes.
     """
-    # Classes first: torch's softmax is several times faster across rows than along a short one.
-    log_p = logits.T.log_softmax(0)
-    picked = log_p.gather(0, labels.unsqueeze(0)).squeeze(0)
-    if smoothing:
-        picked = picked.lerp(log_p.mean(0), smoothing)
-    return -(picked @ weights.to(picked.dtype)) / weights.sum().clamp(min=1e-12)
+    if logits.shape[0] >= _MANY_ROWS:
+        # Classes first: torch's softmax is several times faster across rows than along a short one.
+        logits, labels = logits.T.unsqueeze(0), labels.unsqueeze(0)
+    losses = cross_entropy(logits, labels, reduction="none", label_smoothing=smoothing).flatten()
+    return losses.dot(checks.cast(weights / weights.sum().clamp(min=1e-12), losses.dtype))
 
 
 class ShareAnchor(torch.nn.Module):

@@ -83,7 +83,7 @@ class Update:
             losses = compute(step)
             for optimizer in self.optimizers:
                 optimizer.clear_gradients()
-            (losses @ self._weights).backward()
+            losses.dot(self._weights).backward()
             for optimizer in self.optimizers:
                 optimizer.step()
             return losses.detach()

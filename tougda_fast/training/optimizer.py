@@ -1,14 +1,13 @@
 """Torch's fused Adam and SGD steps, with their state held in buffers.
 
 `torch.optim`'s classes import the compiler on first use, which takes longer than a small fit.
+Its functions cost a small network more than the fused step that they call.
 """
 
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
-from torch.optim.sgd import sgd
 
 
 class Optimizer(torch.nn.Module):
@@ -27,14 +26,17 @@ class Optimizer(torch.nn.Module):
         self.trained = [p for p in module.parameters() if p.requires_grad]
         self.kind, self.full_lr, self.weight_decay = kind, lr, weight_decay
         self.register_buffer("lr", self.trained[0].new_tensor(lr, dtype=torch.float32))
-        self._states = []  # for each parameter: its first moment, and for Adam its second and count
+        self._counts = self.lr.new_zeros(len(self.trained))  # of steps, for Adam
+        # A fused step takes one dtype. A row is a parameter, its first moment, and for Adam its
+        # second moment and its count of steps.
+        self._rows: dict[torch.dtype, list[tuple[Tensor, ...]]] = {}
         for k, p in enumerate(self.trained):
             state = [torch.zeros_like(p)]
             if kind == "adam":
-                state += [torch.zeros_like(p), torch.zeros_like(self.lr)]
+                state += [torch.zeros_like(p), self._counts[k]]
             for j, tensor in enumerate(state):
                 self.register_buffer(f"state_{k}_{j}", tensor)
-            self._states.append(state)
+            self._rows.setdefault(p.dtype, []).append((p, *state))
 
     def clear_gradients(self) -> None:
         for p in self.trained:
@@ -42,34 +44,21 @@ class Optimizer(torch.nn.Module):
 
     @torch.no_grad()
     def step(self) -> None:
-        rows = [
-            (p, p.grad, *state)
-            for p, state in zip(self.trained, self._states, strict=True)
-            if p.grad is not None
-        ]
-        if not rows:
-            return
-        parameters, grads, first, *rest = map(list, zip(*rows, strict=True))
-        shared: Any = {
-            "lr": self.lr,
-            "weight_decay": self.weight_decay,
-            "fused": True,
-            "maximize": False,
-        }
+        for rows in self._rows.values():
+            if used := [(*row, grad) for row in rows if (grad := row[0].grad) is not None]:
+                parameters, *state, grads = zip(*used, strict=True)
+                self._move(parameters, grads, *state)
+
+    def _move(self, *columns: Any) -> None:
+        shared: Any = {"lr": self.lr, "weight_decay": self.weight_decay, "maximize": False}
         if self.kind == "sgd":
-            sgd(parameters, grads, first, momentum=0.9, dampening=0.0, nesterov=False, **shared)
-        else:
-            second, counts = rest
-            adam(
-                parameters,
-                grads,
-                first,
-                second,
-                [],
-                counts,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                **shared,
+            torch._fused_sgd_(
+                *columns, momentum=0.9, dampening=0.0, nesterov=False, is_first_step=False, **shared
             )
+            return
+        parameters, grads, first, second, counts = columns
+        torch._foreach_add_([self._counts] if len(counts) == len(self.trained) else counts, 1)
+        torch._fused_adam_(
+            parameters, grads, first, second, [], counts,
+            beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, **shared,
+        )  # fmt: skip
