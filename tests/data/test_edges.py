@@ -5,15 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tougda_fast.data import Attributes, edges
+from tougda_fast.data import Attributes, edges, threads
 
 ROWS = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4), st.integers(2, 9)), max_size=30)
 
 
 @pytest.mark.parametrize("key_bits", [64, 0], ids=["rows fit in the key", "rows do not"])
 @pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("workers", [1, 3])
 @given(rows=ROWS)
-def test_tidy_edges_match_a_dictionary_of_pairs(rows, directed, key_bits):
+def test_tidy_edges_match_a_dictionary_of_pairs(rows, directed, key_bits, workers):
     merged = defaultdict(list)
     for i, (a, b, weight) in enumerate(rows):
         for pair in [] if a == b else [(a, b)] if directed else [(a, b), (b, a)]:
@@ -24,6 +25,8 @@ def test_tidy_edges_match_a_dictionary_of_pairs(rows, directed, key_bits):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(edges, "_BLOCK", 4)
         patch.setattr(edges, "_KEY_BITS", key_bits)
+        patch.setattr(threads, "_LEAST_ELEMENTS", 2)
+        patch.setattr(threads.torch, "get_num_threads", lambda: workers)
         bare, _ = edges.tidy_edges(senders, receivers, directed=directed)
         full, _ = edges.tidy_edges(
             senders, receivers, weights.astype(np.float32), row_numbers, directed=directed

@@ -9,9 +9,10 @@ from tougda_fast.data.arrays import Array, first, to_array, to_float32, to_indic
 from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.limits import MAX_NODES, check_size
 from tougda_fast.data.text import counted
+from tougda_fast.data.threads import on_threads, threads_for
 from tougda_fast.errors import InputError
 
-_BLOCK = 2**15  # edges at a time, so that temporaries stay in the processor's cache
+_BLOCK = 2**16  # edges at a time, so that temporaries stay in the processor's cache
 _KEY_BITS = 64
 
 
@@ -88,11 +89,10 @@ def tidy_edges(
     weight = None if weight is None or (weight == 1).all() else weight
     loops = int(np.count_nonzero(senders == receivers))
     notes = [f"left out {counted(loops, 'self loop')}"] if loops else []
-    # One buffer holds the sorted keys in its second half, and then the result in their place.
-    total = (len(senders) - loops) * (1 if directed else 2)
-    buffer = np.empty(2 * total, np.uint64)
-    keys, carry = buffer[total:], weight is not None or attributes is not None
-    rows, bits = _sort_into(keys, senders, receivers, directed, carry)
+    carry = weight is not None or attributes is not None
+    keys, rows, bits = _sorted_keys(senders, receivers, directed, carry)
+    skipped = loops * (1 if directed else 2)
+    keys, rows, total = keys[skipped:], rows[skipped:], len(keys) - skipped
     fresh = np.ones(total, bool)
     np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
     again = np.flatnonzero(~fresh)
@@ -101,23 +101,27 @@ def tidy_edges(
         notes.append(f"merged {counted(count, f'repeated {kind}edge')}")
     if attributes is not None:
         attributes = attributes.take(rows[fresh])
+    ends = np.empty((2, total - len(again)), np.uint64)
+    first_weight = np.empty(0) if weight is None else np.empty(ends.shape[1], weight.dtype)
+
+    def unpack(part: slice) -> None:
+        repeats_before = again.searchsorted([part.start, part.stop])
+        place = slice(part.start - repeats_before[0], part.stop - repeats_before[1])
+        block = keys[part][fresh[part]]
+        np.right_shift(block, bits, out=ends[0, place])
+        np.bitwise_and(block, (1 << bits) - 1, out=ends[1, place])
+        if weight is not None:
+            first_weight[place] = weight.take(rows[part][fresh[part]])
+
+    on_threads(unpack, _blocks(total), threads_for(total))
     if weight is not None:
-        weight = weight[rows]
-        repeated, weight = weight[again], weight[fresh]
+        repeated, weight = weight[rows[again]], first_weight
         into = again - np.arange(1, len(again) + 1)  # the merged edge of each repeat
         if (differences := repeated.astype(np.float64) - weight[into]).any():
             merged, group, repeats = np.unique(into, return_inverse=True, return_counts=True)
             weight[merged] += np.bincount(group, differences) / (repeats + 1)
             notes.append("merged edges that differ in weight have the mean weight")
-
-    ends, done = buffer[: 2 * (total - len(again))].reshape(2, -1), 0
-    for part in _blocks(total):
-        block = keys[part][fresh[part]]
-        np.right_shift(block, bits, out=ends[0, done : done + len(block)])
-        np.bitwise_and(block, (1 << bits) - 1, out=ends[1, done : done + len(block)])
-        done += len(block)
     edge_index = ends.view(np.int64)
-    edge_index = edge_index.copy() if len(again) > total / 4 else edge_index  # frees the buffer
     return {"edge_index": edge_index, "edge_weight": weight, "edge_attr": attributes}, notes
 
 
@@ -125,30 +129,48 @@ def _blocks(count: int) -> list[slice]:
     return [slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK)]
 
 
-def _sort_into(
-    keys: Array, senders: Array, receivers: Array, directed: bool, carry: bool
-) -> tuple[Array, int]:
-    """Fill `keys` with sorted `sender << bits | receiver`; return their rows if `carry`; `bits`."""
+def _sorted_keys(
+    senders: Array, receivers: Array, directed: bool, carry: bool
+) -> tuple[Array, Array, int]:
+    """`sender << bits | receiver`, or 0 for a self loop, sorted; their rows if `carry`; `bits`."""
     bits = int(max(senders.max(initial=0), receivers.max(initial=0))).bit_length()
     # Sorting values is several times faster than argsort, so rows ride in the low bits if they fit.
     spare = len(senders).bit_length() if carry else 0
     spare = spare if 2 * bits + spare <= _KEY_BITS else 0
-    rows, done = np.empty(len(keys) * carry, np.int32 if len(senders) < 2**31 else np.int64), 0
-    for part in _blocks(len(senders)):
-        pair = [senders[part].astype(np.uint64), receivers[part].astype(np.uint64)]
-        row = np.arange(part.start, part.stop, dtype=np.uint64)
-        if not (proper := pair[0] != pair[1]).all():
-            pair, row = [side[proper] for side in pair], row[proper]
-        for high, low in [pair] if directed else [pair, pair[::-1]]:
-            block, place = high << bits | low, slice(done, done + len(row))
-            keys[place] = block << spare | row if spare else block
-            if carry and not spare:
-                rows[place] = row
-            done = place.stop
+    directions = np.empty((1 if directed else 2, len(senders)), np.uint64)
+    keys, threads = directions.reshape(-1), threads_for(directions.size)
+    rows = np.empty(len(keys) * carry, np.int32 if len(senders) < 2**31 else np.int64)
+
+    def pack(part: slice) -> None:
+        pair = senders[part].astype(np.uint64), receivers[part].astype(np.uint64)
+        loops = np.flatnonzero(pair[0] == pair[1])
+        for block, (high, low) in zip(directions[:, part], (pair, pair[::-1]), strict=False):
+            np.left_shift(high, bits, out=block)
+            block |= low
+            if spare:
+                block <<= spare
+                block |= np.arange(part.start, part.stop, dtype=np.uint64)
+            block[loops] = 0
+
+    def sort(part: slice) -> None:
+        keys[part].sort()
+        if spare:
+            np.bitwise_and(keys[part], (1 << spare) - 1, out=rows[part], casting="unsafe")
+            keys[part] >>= spare
+
+    on_threads(pack, _blocks(len(senders)), threads)
     if carry and not spare:
-        rows = rows[np.lexsort((rows, keys))]
-    keys.sort()
-    if spare:
-        np.bitwise_and(keys, (1 << spare) - 1, out=rows, casting="unsafe")
-        keys >>= spare
-    return rows, bits
+        given = np.tile(np.arange(len(senders), dtype=rows.dtype), len(directions))
+        rows = given[np.lexsort((given, keys))]
+    on_threads(sort, _partition(keys, 0, len(keys), threads), threads)
+    return keys, rows, bits
+
+
+def _partition(keys: Array, start: int, stop: int, parts: int) -> list[slice]:
+    """Arrange this run of keys in even parts, none with a key above the next part's."""
+    if parts == 1:
+        return [slice(start, stop)]
+    half = parts // 2
+    middle = start + (stop - start) * half // parts
+    keys[start:stop].partition(middle - start)  # numpy vectorises one cut at a time, not several
+    return _partition(keys, start, middle, half) + _partition(keys, middle, stop, parts - half)
