@@ -7,26 +7,37 @@
 namespace tougda {
 namespace {
 
-// One task's entries, copied out in the order in which they are summed.
+// One task's entries in the order in which they are summed: where they lie, or else copied out.
 template <class Real>
 struct StagedEntries {
   static constexpr int kLookAhead = 12;  // entries between a prefetch and its use
   static constexpr int kOverrun = 3;     // entries that a narrow row may read past its end
   int64_t size;
-  Buffer<int32_t> senders, positions;  // positions: of each original entry among those kept
-  Buffer<Real> values;
-  bool compacted;
+  bool compacted, in_place;
+  Buffer<int32_t> copied_senders, positions;  // positions: of each original entry among those kept
+  Buffer<Real> copied_values;
+  const int32_t* senders;
+  const Real* values;
 
   StagedEntries(const AggregateArgs& a, const Task& task)
       : size(task.entry_end - task.entry_begin),
-        senders(size + kLookAhead + kOverrun),
-        positions(size + 1),
-        values(size + kOverrun),
-        compacted(a.skip_zeros && !a.probe && a.width >= 32) {  // narrower rows cost less to add
+        compacted(a.skip_zeros && !a.probe && a.width >= 32),  // narrower rows cost less to add
+        // Dots may be written over the values of the next task.
+        in_place(!compacted && !a.probe && a.values && !a.entry && a.indptr &&
+                 task.entry_end + kLookAhead + kOverrun <= a.indptr[a.rows]),
+        copied_senders(in_place ? 0 : size + kLookAhead + kOverrun),
+        positions(compacted ? size + 1 : 0),
+        copied_values(in_place ? 0 : size + kOverrun),
+        senders(in_place ? a.indices + task.entry_begin : copied_senders),
+        values(in_place ? static_cast<const Real*>(a.values) + task.entry_begin : copied_values) {
+    if (!in_place) copy(a, task.entry_begin, size);
+  }
+
+ private:
+  void copy(const AggregateArgs& a, int64_t first, int64_t count) {
     const Real* given = static_cast<const Real*>(a.values);
-    int32_t* __restrict to_sender = senders;
-    Real* __restrict to_value = values;
-    const int64_t first = task.entry_begin, count = size;
+    int32_t* __restrict to_sender = copied_senders;
+    Real* __restrict to_value = copied_values;
     if (!given) {
       for (int64_t k = 0; k < count; ++k) to_value[k] = 1;
     } else if (a.entry) {

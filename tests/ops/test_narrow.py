@@ -7,7 +7,7 @@ from tougda_fast import InputError
 from tougda_fast.ops import LinearScores, narrow
 
 
-@pytest.mark.parametrize("shape", [(5, 20, 3), (4103, 20, 3), (601, 131, 12), (9001, 9, 5)])
+@pytest.mark.parametrize("shape", [(5, 20, 3), (4103, 20, 3), (601, 131, 12), (9001, 9, 2)])
 def test_narrow_linear_is_linear(backend, shape):
     rows, width, outputs = shape
     inputs = [torch.randn(rows, width), torch.randn(outputs, width), torch.randn(outputs)]

@@ -110,3 +110,14 @@ def test_the_sparse_feature_product_equals_the_dense_one(backend, convert):
         lambda weight, bias: (x.double() @ weight + bias).relu(),
         [torch.randn(70, 12), torch.randn(12)],
     )
+
+
+@pytest.mark.parametrize("width", [4, 7, 8])
+def test_a_nan_reaches_only_the_nodes_that_it_is_sent_to(backend, width):
+    receivers = torch.arange(40).repeat_interleave(torch.arange(40) % 7)
+    senders = torch.arange(len(receivers)) % 40
+    h = torch.ones(40, width).index_fill(0, torch.tensor([0, 17]), torch.nan)
+    graph = Graph.from_edge_index((senders, receivers), 40)
+    out = propagate(h, graph, torch.ones(len(senders)), norm="none", self_loops=False)
+    wanted = torch.zeros_like(h).index_add(0, receivers, h[senders])
+    torch.testing.assert_close(out, wanted, equal_nan=True)

@@ -9,7 +9,8 @@ from tougda_fast.backends import dispatch, kernels
 from tougda_fast.ops import checks
 
 _MOST_OUTPUTS = 16  # at 32 outputs of 13,000 rows by 128, BLAS is as fast
-_LEAST_ELEMENTS = 2**16  # at 256 rows by 128, the Python around the kernel costs what it saves
+_LEAST_NARROWING = 4  # from width 32 to 16, it is faster
+_LEAST_ELEMENTS = 2**16  # at 512 rows by 128, the Python around the kernel costs what it saves
 
 
 class NarrowProduct(torch.autograd.Function):
@@ -35,7 +36,7 @@ def narrow_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     suits = (
         x.ndim == weight.ndim == 2
         and x.numel() >= _LEAST_ELEMENTS
-        and 0 < weight.shape[0] <= _MOST_OUTPUTS
+        and 0 < weight.shape[0] <= min(_MOST_OUTPUTS, x.shape[1] // _LEAST_NARROWING)
         and x.shape[1] == weight.shape[1]
         and x.dtype == weight.dtype == torch.float32
         and x.is_cpu
