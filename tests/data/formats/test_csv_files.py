@@ -39,6 +39,7 @@ SAVED_AS = {
     "separator hint": lambda text: "sep=;\n" + text.replace(",", ";"),
     "trailing separators": lambda text: text.replace("\n", ",\n"),
     "all quoted": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
+    "spaces before quotes": lambda text: re.sub(r",([^,\n]+)", r', "\1"', text),
     "index column": lambda text: "," + re.sub(r"\n(?=.)", "\n1,", text),
     "missing marks": lambda text: text.replace("7,,,", "7,,N/A,"),
     "typeset minus": lambda text: text.replace("-", "\u2212"),

@@ -34,6 +34,12 @@ def _text(file: File, skip: int = 0) -> Iterator[IO[str]]:
         yield stream
 
 
+def _has_spaces(file: File) -> bool:
+    """Told to skip spaces, pandas takes 40% longer, even over a file that has none."""
+    with file.open() as raw:
+        return any(b" " in block for block in iter(lambda: raw.read(2**16), b""))
+
+
 @dataclass(frozen=True)
 class CsvFile:
     """A file whose header has been found."""
@@ -96,7 +102,7 @@ class CsvFile:
                     dtype=dict.fromkeys(text, object),
                     keep_default_na=False,
                     na_values=[""],
-                    skipinitialspace=True,
+                    skipinitialspace=not plain or _has_spaces(self.file),
                     decimal=mark,
                 )
             except (pd.errors.ParserError, pd.errors.ParserWarning) as error:

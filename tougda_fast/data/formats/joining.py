@@ -10,6 +10,7 @@ from tougda_fast.data.arrays import Array, offsets
 from tougda_fast.data.edges import tidy_edges
 from tougda_fast.data.formats.table import Table, as_integers
 from tougda_fast.data.text import column_key, listed
+from tougda_fast.data.threads import on_threads, threads_for
 from tougda_fast.errors import InputError
 
 END_COLUMNS = (("source", "target"), ("from", "to"), ("src", "dst"))
@@ -84,7 +85,7 @@ def join_network(nodes: Table, keys: Keys, edges: Table) -> dict[str, Any]:
     """The arguments of `Domain` for one network."""
     x, notes = nodes.attributes(roles(nodes), "node")
     columns = end_columns(edges)
-    ends = [keys.locate(edges, column) for column in columns]
+    ends = on_threads(lambda column: keys.locate(edges, column), columns, threads_for(len(edges)))
     links = read_edges(edges, ends, *columns, directed=edges.options.directed)
     labels = nodes.labels()
     notes += links["notes"] + labels["notes"]
