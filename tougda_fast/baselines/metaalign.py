@@ -59,4 +59,4 @@ def plan(task: Task) -> Plan:
     return adapt(task, network, terms, torch.nn.ModuleList([discriminator, trial]))
 
 
-METAALIGN = Method("metaalign", plan, ADAPTING, samples=True)
+METAALIGN = Method("metaalign", plan, ADAPTING)

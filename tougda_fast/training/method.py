@@ -24,7 +24,7 @@ class Method(NamedTuple):
     settings: dict[str, Any] | None = None
     network: Callable[[Shape, Settings], Network] = gated_network
     kinds: tuple[Kind, ...] = ("networks", "sets")  # the data that it takes
-    samples: bool = False  # whether it can train on sampled batches of a network
+    samples: bool = False  # whether it can train on sampled batches, or in several processes
     own_encoder: bool = False  # whether its encoder is the point, so that a user's cannot stand in
 
     def settings_for(self, whole_graphs: bool) -> dict[str, Any] | None:
