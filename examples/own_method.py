@@ -5,7 +5,7 @@ import tempfile
 from torch import Tensor
 
 from tougda_fast import TOUGDA
-from tougda_fast.baselines.plans import ADAPTING, adapt, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt
 from tougda_fast.data.generated import generated_pair
 from tougda_fast.training.loop import Plan, Step, Term, ramp
 from tougda_fast.training.method import Method
@@ -23,7 +23,7 @@ def plan(task: Task) -> Plan:
         out = step.output(network, "both")  # one pass, which the source term shares
         return covariance_gap(*out.embedding.tensor_split([out.num_source]))
 
-    terms = [source_term(task, network, "both"), Term("coral", coral, weight=10.0, schedule=ramp)]
+    terms = [task.source_term(network, "both"), Term("coral", coral, weight=10.0, schedule=ramp)]
     return adapt(task, network, terms)
 
 

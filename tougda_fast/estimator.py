@@ -46,7 +46,7 @@ from tougda_fast.training.method import Method
 from tougda_fast.training.model import Model, load_model, new_network, save_model
 from tougda_fast.training.network import Network, Shape
 from tougda_fast.training.pipeline import Pipeline
-from tougda_fast.training.settings import Settings
+from tougda_fast.training.settings import Settings, deciding
 from tougda_fast.training.task import Task
 from tougda_fast.training.user_encoder import EncoderSource
 
@@ -137,12 +137,14 @@ class TOUGDA:
         ):
             classes, labels = _class_numbers(source)
             pipeline, pair, settings = self._prepare(source, target, labels)
-            identity, recorded, saver = "", None, None
+            identity, saver = "0" * 64, None
             _check_ranks_agree(pair, settings, self.seed)
             if path:
                 run = self.method, self.seed, self.device, settings
                 identity = run_identity(*run, pair.source, pair.target, labels)
-                recorded = recorded_batching(path, identity)
+            # Unlike machines round their features differently, so rank 0's word stands.
+            identity = bytes(distributed.from_first(torch.tensor([*identity.encode()]))).decode()
+            recorded = recorded_batching(path, identity) if path else None
             batching = self._batching(pair, settings, recorded)
             settings = replace(settings, **batching.chosen if batching else {})
             with use_backend(self.backend), keeping_freed_memory():
@@ -192,7 +194,9 @@ class TOUGDA:
             obstacle = f"the method {self.method} trains on whole networks only"
         elif self.encoder is not None and settings.sampling != "on":
             obstacle = 'an encoder of your own is sampled only if sampling is set to "on"'
-        domains = pair.source, pair.target
+        domains = [pair.source, pair.target]
+        if self.encoder is not None:  # sized as the dense features that it will get
+            domains = [d._replace(x=np.broadcast_to(np.float32(0), d.x.shape)) for d in domains]
         batching = (
             sizing.kept(recorded, ranks)
             if recorded
@@ -348,7 +352,7 @@ class TOUGDA:
 def _check_ranks_agree(pair: Preparation, settings: Settings, seed: int) -> None:
     if distributed.rank_and_ranks()[1] == 1:
         return
-    asked = repr((seed, replace(settings, memory_gb=0.0))).encode()
+    asked = repr((seed, deciding(vars(settings)))).encode()
     distributed.check_agreement("its settings or seed", torch.tensor(list(asked)))
     distributed.check_agreement("the source's labels", pair.labels)
     for domain in pair.source, pair.target:

@@ -67,6 +67,14 @@ def test_labels_are_comparable_when_only_one_domain_has_words(tmp_path):
     assert target.notes[-1] == "labels that the source lacks are never predicted: 2"
 
 
+def test_words_among_the_targets_labels_leave_the_sources_as_they_are(tmp_path):
+    edges = "source,target\n"
+    source = network(tmp_path / "s", "id,label\na,2\nb,10\n", edges)
+    source, target = load_pair(source, network(tmp_path / "t", "id,label\na,2\nb,new\n", edges))
+    assert source.y.tolist() == [2, 10]
+    assert target.notes[-1] == "labels that the source lacks are never predicted: new"
+
+
 def test_a_set_on_disk_is_split_by_name(tmp_path):
     source, target = load_pair(None, f"{write(tmp_path, TU)}:size:1/2")
     assert (source.ids.tolist(), target.ids.tolist()) == ([2], [1, 3])

@@ -1,4 +1,5 @@
 import json
+import runpy
 import time
 from functools import partial
 
@@ -10,7 +11,7 @@ from tests.samples import accuracy, relabelled, rings_and_paths
 from tougda_fast import TOUGDA, InputError
 from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_network
-from tougda_fast.study import figures, run_study, trial
+from tougda_fast.study import figures, run_study, trial, variants
 from tougda_fast.training.method import Method
 from tougda_fast.training.pipeline import Pipeline
 
@@ -196,3 +197,45 @@ def test_a_mistake_is_refused_before_anything_is_written(study, tmp_path, option
     with pytest.raises(InputError, match=message):
         study(**options)
     assert not list(tmp_path.iterdir())
+
+
+OWN = """
+from tougda_fast.baselines import METHODS
+from tougda_fast.training.network import Network, gated_encoder
+NOISE = {noise}
+class Mine(Network):
+    def __init__(self, shape, s):
+        super().__init__(gated_encoder(shape, s), shape, s)
+        self.noise = NOISE * {factor}
+METHOD = METHODS["gcn"]._replace(name="mine", network=Mine)
+"""
+
+
+def test_an_edit_to_a_constant_or_class_of_ones_own_method_makes_its_runs_again(
+    study, fits, tmp_path_factory
+):
+    for noise, factor, total in (0.1, 1, 1), (0.1, 1, 1), (0.2, 1, 2), (0.2, 3, 3):
+        file = tmp_path_factory.mktemp("own") / "mine.py"
+        file.write_text(OWN.format(noise=noise, factor=factor))
+        study([runpy.run_path(str(file))["METHOD"]], targets=["b"])
+        assert len(fits) == total
+
+
+def test_a_cap_on_memory_repeats_no_fit(study, fits):
+    first, second = (study(targets=["b"], memory_gb=cap)[0] for cap in (4, 5))
+    assert len(fits) == 1 and first["label"] == second["label"] and not first["sampled"]
+
+
+def test_ablations_from_another_version_are_left_out(study, tmp_path, monkeypatch):
+    study(["tougda"], targets=["b"], analyses=["ablations"])
+    assert "without alignment" in (tmp_path / "results.md").read_text("utf-8")
+    for module in trial, variants:
+        monkeypatch.setattr(module, "__version__", "99")
+    study(["tougda"], targets=["b"])
+    assert "without alignment" not in (tmp_path / "results.md").read_text("utf-8")
+
+
+def test_embeddings_are_pictured_for_any_target(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "flattened", lambda embeddings: embeddings[:, :2])
+    study(targets=["a"], analyses=["embeddings"])
+    assert "samples of b → a" in (tmp_path / "report.html").read_text("utf-8")

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 
 from tests.samples import accuracy, rings_and_paths
-from tougda_fast import TOUGDA, InputError
+from tougda_fast import TOUGDA, Domain, InputError
 from tougda_fast.data.generated import generated_network
 from tougda_fast.nn import GCNConv, GIBConv, GIBEncoder
 
@@ -48,3 +49,10 @@ def test_a_users_encoder_classifies_whole_graphs():
 def test_an_encoder_that_cannot_work_is_refused(pair, encoder, message):
     with pytest.raises(InputError, match=message):
         TOUGDA(encoder=encoder).fit(*pair)
+
+
+def test_an_encoder_is_sized_by_the_dense_features_that_it_gets():
+    x = sp.eye_array(2000, 20_000, format="csr")
+    domain = Domain(np.array([[0], [1]]), x, np.arange(2000) % 2)
+    with pytest.raises(InputError, match="too large"):
+        TOUGDA(encoder=GCNConv(20_000, 2), memory_gb=0.1, device="cpu").fit(domain, domain)

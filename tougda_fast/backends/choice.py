@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
@@ -16,8 +16,6 @@ from tougda_fast.backends.gpu import GpuBackend
 from tougda_fast.backends.native import check_triton_sources, load_cpu
 from tougda_fast.backends.self_check import find_fault
 from tougda_fast.errors import InputError
-
-BackendName = Literal["auto", "cpu", "triton", "cuda", "reference"]
 
 
 def _why_no_gpu() -> str | None:

@@ -9,7 +9,6 @@ from tougda_fast.baselines.plans import (
     ADAPTING,
     adapt,
     sampled_rows,
-    source_term,
 )
 from tougda_fast.data.batching import Batch
 from tougda_fast.training.loop import Plan, Step, Term
@@ -50,7 +49,7 @@ def plan(task: Task) -> Plan:
         sides = step.output(network, "source").encoded, network.encode(step.pair.target)
         return mmd(*(z.index_select(0, sampled_rows(len(z), SAMPLES, z.device)) for z in sides))
 
-    return adapt(task, network, [source_term(task, network), Term("mmd", loss, WEIGHT)])
+    return adapt(task, network, [task.source_term(network), Term("mmd", loss, WEIGHT)])
 
 
 A2GNN = Method(

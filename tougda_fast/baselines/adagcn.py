@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tougda_fast.baselines.networks import Classifier, Stack, convolution
-from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass
 from tougda_fast.training.loop import Plan, Step, Term, Update, ramp
 from tougda_fast.training.method import Method
 from tougda_fast.training.network import Shape
@@ -70,7 +70,7 @@ def plan(task: Task) -> Plan:
         return critic.distance(out.embedding, out.num_source)
 
     sharpen = Update([Term("critic", critic_loss)], [Optimizer(critic, "adam", task.settings.lr)])
-    terms = [source_term(task, net, "both"), Term("distance", distance, WEIGHT, ramp)]
+    terms = [task.source_term(net, "both"), Term("distance", distance, WEIGHT, ramp)]
     return adapt(task, net, terms, critic, first=[sharpen] * CRITIC_STEPS)
 
 

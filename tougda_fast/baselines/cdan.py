@@ -5,7 +5,7 @@ from torch import Tensor
 from tougda_fast.baselines.dann import new_discriminator
 from tougda_fast.baselines.losses import domain_loss, entropy
 from tougda_fast.baselines.networks import features_alone
-from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass
 from tougda_fast.objectives import reverse_gradient
 from tougda_fast.training.loop import Plan, Step, Term, ramp
 from tougda_fast.training.method import Method
@@ -28,7 +28,7 @@ def plan(task: Task) -> Plan:
         product, weights = conditioned(reverse_gradient(out.embedding), out.logits)
         return domain_loss(discriminator(product), out.num_source, weights)
 
-    terms = [source_term(task, network, "both"), Term("domain", loss, 1.0, ramp)]
+    terms = [task.source_term(network, "both"), Term("domain", loss, 1.0, ramp)]
     return adapt(task, network, terms, discriminator)
 
 

@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from tougda_fast import ops
 from tougda_fast.baselines.networks import Perceptron, Stack
-from tougda_fast.baselines.plans import ADAPTING, adapt, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt
 from tougda_fast.graph import Graph
 from tougda_fast.objectives import Contrastive
 from tougda_fast.training.loop import Plan, Step, Term
@@ -68,7 +68,7 @@ def plan(task: Task) -> Plan:
         return cross_domain(source, task.source_labels(step.pair), target, task.shape.classes)
 
     terms = [
-        source_term(task, network, "both"),
+        task.source_term(network, "both"),
         Term("branches", branches),
         Term("domains", domains),
     ]

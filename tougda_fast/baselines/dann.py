@@ -6,7 +6,7 @@ from torch import Tensor
 
 from tougda_fast.baselines.losses import domain_loss
 from tougda_fast.baselines.networks import Perceptron, features_alone
-from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass
 from tougda_fast.objectives import reverse_gradient
 from tougda_fast.training.loop import Plan, Step, Term, ramp
 from tougda_fast.training.method import Method
@@ -28,7 +28,7 @@ def plan(task: Task) -> Plan:
     network = task.new_network()
     discriminator = new_discriminator(network.embedding_width)
     domain = Term("domain", partial(adversarial_loss, network, discriminator), 1.0, ramp)
-    return adapt(task, network, [source_term(task, network, "both"), domain], discriminator)
+    return adapt(task, network, [task.source_term(network, "both"), domain], discriminator)
 
 
 DANN = Method("dann", plan, ADAPTING, features_alone, samples=True)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from tougda_fast.baselines.losses import domain_loss
 from tougda_fast.baselines.networks import LayerwiseGCN
-from tougda_fast.baselines.plans import ADAPTING, adapt, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt
 from tougda_fast.objectives import reverse_gradient
 from tougda_fast.training.loop import Plan, Term, ramp
 from tougda_fast.training.method import Method
@@ -38,7 +38,7 @@ def plan(task: Task) -> Plan:
     subtrees = Term(
         "subtrees", lambda step: discrepancy(step.output(network, "both")), WEIGHT, ramp
     )
-    return adapt(task, network, [source_term(task, network, "both"), subtrees], discrepancy)
+    return adapt(task, network, [task.source_term(network, "both"), subtrees], discrepancy)
 
 
 GRADE = Method(

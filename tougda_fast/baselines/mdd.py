@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tougda_fast.baselines.networks import Perceptron, features_alone
-from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass
 from tougda_fast.objectives import reverse_gradient
 from tougda_fast.training.loop import Plan, Step, Term, ramp
 from tougda_fast.training.method import Method
@@ -30,7 +30,7 @@ def plan(task: Task) -> Plan:
         out, _ = sampled_pass(step, network)
         return margin_disparity(out.logits, rival(reverse_gradient(out.embedding)), out.num_source)
 
-    terms = [source_term(task, network, "both"), Term("disparity", loss, WEIGHT, ramp)]
+    terms = [task.source_term(network, "both"), Term("disparity", loss, WEIGHT, ramp)]
     return adapt(task, network, terms, rival)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tougda_fast.training.loop import Phase, Plan, Step, Term, Update, View, constant
+from tougda_fast.training.loop import Phase, Plan, Step, Term, Update, constant
 from tougda_fast.training.network import Network, Output
 from tougda_fast.training.optimizer import Optimizer
 from tougda_fast.training.task import Task
@@ -27,19 +27,13 @@ SOURCE_ONLY: dict[str, Any] = {
 ADAPTING = SOURCE_ONLY | {"align": True}
 
 
-def source_term(task: Task, network: Network, view: View = "source") -> Term:
-    return Term(
-        "source", lambda step: task.source_loss(step.output(network, view).logits, step.pair)
-    )
-
-
 def optimizer_for(task: Task, module: torch.nn.Module) -> Optimizer:
     return Optimizer(module, task.settings.optimizer, task.settings.lr, task.settings.weight_decay)
 
 
 def source_only(task: Task, lr_schedule: Callable[[float], float] = constant) -> Plan:
     network = task.new_network()
-    update = Update([source_term(task, network)], [optimizer_for(task, network)], lr_schedule)
+    update = Update([task.source_term(network)], [optimizer_for(task, network)], lr_schedule)
     phase = Phase("training", task.settings.epochs, [update], network)
     return Plan([phase], torch.nn.ModuleDict({"network": network}))
 

@@ -6,7 +6,7 @@ from torch.nn.functional import normalize
 
 from tougda_fast.baselines.dann import new_discriminator
 from tougda_fast.baselines.losses import domain_loss
-from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_pass
 from tougda_fast.objectives import reverse_gradient
 from tougda_fast.training.loop import Plan, Step, Term, ramp
 from tougda_fast.training.method import Method
@@ -31,7 +31,7 @@ def plan(task: Task) -> Plan:
         weights = torch.cat([(labels >= 0).to(p.dtype), p.new_ones(len(p) - count)])
         return domain_loss(discriminator(reverse_gradient(p)), count, weights)
 
-    terms = [source_term(task, network, "both"), Term("domain", loss, 1.0, ramp)]
+    terms = [task.source_term(network, "both"), Term("domain", loss, 1.0, ramp)]
     return adapt(task, network, terms, discriminator)
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from tougda_fast import ops
 from tougda_fast.baselines.losses import domain_loss, entropy
 from tougda_fast.baselines.networks import Classifier, Perceptron, convolution
-from tougda_fast.baselines.plans import ADAPTING, adapt, source_term
+from tougda_fast.baselines.plans import ADAPTING, adapt
 from tougda_fast.baselines.ppmi import ppmi_adjacency
 from tougda_fast.graph import Graph
 from tougda_fast.objectives import reverse_gradient
@@ -67,7 +67,7 @@ def plan(task: Task) -> Plan:
         return entropy(step.output(net, "target").logits).mean()
 
     terms = [
-        source_term(task, net),
+        task.source_term(net),
         Term("domain", domain, DOMAIN_WEIGHT, lambda progress: min(1.0, 20 * progress)),
         Term("entropy", doubt, ENTROPY_WEIGHT, lambda progress: progress),
     ]

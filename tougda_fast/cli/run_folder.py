@@ -11,7 +11,7 @@ import filelock
 
 from tougda_fast.data import Domain
 from tougda_fast.errors import InputError
-from tougda_fast.files import remove_scratch, write_atomically
+from tougda_fast.files import check_free_or_ours, remove_scratch, write_json
 from tougda_fast.study.domains import domain_digest
 
 FORMAT_VERSION = 1
@@ -29,13 +29,7 @@ class RunFolder:
     @contextmanager
     def held(self, resume: bool) -> Iterator[None]:
         """Keep other processes out. A folder with anything to lose is refused."""
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file, but --out needs a folder.")
-        if (names := self._names()) and not self._is_ours():
-            raise InputError(
-                f"{self.path} already holds {min(names)}, and no run to resume. "
-                "Choose a new or empty folder for --out."
-            )
+        check_free_or_ours(self._record, "run_format_version", "run to resume")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
@@ -56,7 +50,7 @@ class RunFolder:
         command = command | {"source": domain_digest(source), "target": domain_digest(target)}
         remove_scratch(self.path)
         if not self._has_progress():
-            _write(self._record, {"run_format_version": FORMAT_VERSION, "command": command})
+            write_json(self._record, {"run_format_version": FORMAT_VERSION, "command": command})
             return
         record = _read(self._record)
         if record["run_format_version"] > FORMAT_VERSION:
@@ -80,7 +74,7 @@ class RunFolder:
         return _read(path) if path.exists() else None
 
     def keep_figures(self, figures: dict[str, Any]) -> None:
-        _write(self.checkpoints / f"seed-{figures['seed']}.json", figures)
+        write_json(self.checkpoints / f"seed-{figures['seed']}.json", figures)
 
     def result(self) -> dict[str, Any] | None:
         """The metrics, if the run has finished and its files are all there."""
@@ -88,22 +82,12 @@ class RunFolder:
         return _read(self._metrics) if all(file.exists() for file in files) else None
 
     def finish(self, result: dict[str, Any]) -> None:
-        _write(self._metrics, result)
+        write_json(self._metrics, result)
         shutil.rmtree(self.checkpoints, ignore_errors=True)
-
-    def _names(self) -> set[str]:
-        return {entry.name for entry in self.path.glob("[!.]*")}
-
-    def _is_ours(self) -> bool:
-        return self._record.is_file() and b'"run_format_version"' in self._record.read_bytes()
 
     def _has_progress(self) -> bool:
         """A run that stopped before it saved anything leaves the folder free."""
-        return bool(self._names() - {self._record.name})
-
-
-def _write(path: Path, value: dict[str, Any]) -> None:
-    write_atomically(path, json.dumps(value, indent=1).encode() + b"\n")
+        return any(entry != self._record for entry in self.path.glob("[!.]*"))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from tougda_fast.study.source_only import SourceOnly
 from tougda_fast.training import distributed
 from tougda_fast.training.checkpoint import non_defaults
 from tougda_fast.training.model import save_model
+from tougda_fast.training.settings import deciding
 
 
 def run(options: Train) -> None:
@@ -61,7 +62,10 @@ def run(options: Train) -> None:
 
 def _announce(run: int = -1) -> int:
     """Rank 0 says which run is next, since it alone knows which are done. -1 ends the job."""
-    run = int(distributed.from_first(torch.tensor(run)))
+    try:
+        run = int(distributed.from_first(torch.tensor(run)))
+    except RuntimeError:  # gloo's word for a closed connection
+        raise InputError("Another process of this job has stopped. Its output says why.") from None
     if run < 0:
         distributed.leave()
     return run
@@ -107,8 +111,7 @@ class _Training:
         """Bring the folder's run to its end, from wherever it stands."""
         options = self.options
         command = {name: getattr(options, name) for name in ("method", "recipe", "seed", "runs")}
-        changes = {name: v for name, v in models[0].changes.items() if name != "memory_gb"}
-        folder.begin(command | changes, self.source, self.target)
+        folder.begin(command | deciding(models[0].changes), self.source, self.target)
         if result := folder.result():
             _announce()
             say(f"The run in {folder.path} had already finished.")

@@ -33,7 +33,8 @@ def load_domain(name_or_path: Name, options: ReadOptions = DEFAULT_OPTIONS) -> D
         return benchmark.load(text.partition(":")[2].lower())
     if not text or not os.path.exists(path := os.path.expanduser(text)):
         raise _unknown(text, "is neither a file, a folder nor a benchmark")
-    return read_path(Path(path), options)
+    domain = read_path(Path(path), options)
+    return domain.renamed(domain.name.encode(errors="replace").decode())  # a path may be any bytes
 
 
 def load_pair(
@@ -48,10 +49,13 @@ def load_pair(
             f"{options.label_column!r}; --label-column names another."
         )
     second = load_domain(_in_pair(target, source, "test"), options)
-    if second.y is not None and (first.y.dtype.kind == "U") != (second.y.dtype.kind == "U"):
-        first, second = first.with_text_labels(), second.with_text_labels()
-    if first.y is not None and second.y is not None:
-        unseen = np.setdiff1d(second.y[second.labelled], first.y[first.labelled])
+    if first.y.dtype.kind == "U":  # never the other way: the target's labels must change nothing
+        second = second.with_text_labels()
+    if second.y is not None:
+        theirs, ours = (
+            np.unique(y).astype(str) for y in (second.y[second.labelled], first.y[first.labelled])
+        )
+        unseen = np.setdiff1d(theirs, ours)
         if len(unseen):
             note = f"labels that the source lacks are never predicted: {listed(unseen)}"
             second = second.renamed(second.name, note)

@@ -1,5 +1,7 @@
 """Quick classifiers whose leave-one-out, class-balanced source accuracy guides a choice."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -54,7 +56,7 @@ def tell_nothing(features: Matrix, labels: Tensor, shuffles: int = 16) -> bool:
 
     def spread(y: Tensor) -> float:
         members = sp.csc_array((ones, (y.numpy(), known.numpy())), (len(sizes), len(labels)))
-        sums = sum(members[:, span] @ features[span] for span in row_spans(features))
+        sums: Any = sum(members[:, span] @ features[span] for span in row_spans(features))
         return float((sums * sums).sum(axis=1, dtype=np.float64) @ (1 / sizes))
 
     chance = [spread(y[torch.randperm(len(y))]) for _ in range(shuffles)]

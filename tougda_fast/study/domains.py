@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from tougda_fast.data import SUITES, Domain, ReadOptions, as_domain, load_pair
 from tougda_fast.data.blocks import update_digest
 from tougda_fast.errors import InputError
+from tougda_fast.ops.checks import check_choice
 
 
 def load_domains(given: Any, options: ReadOptions) -> dict[str, Domain]:
@@ -37,11 +38,22 @@ def load_domains(given: Any, options: ReadOptions) -> dict[str, Domain]:
 
 
 def _names(given: list[str]) -> list[str]:
-    """A path is known by its last part where that is enough, so that the files may move."""
-    short = [Path(name).name if os.path.exists(name) else name for name in given]
-    names = short if all(short) and len(set(short)) == len(short) else given
+    """A path is known by as few of its last parts as will do, so that the files may move."""
+    paths = [Path(name).absolute().parts if os.path.exists(name) else (name,) for name in given]
+    count = 1
+    while len({parts[-count:] for parts in paths}) < len(set(paths)):
+        count += 1
+    names = ["/".join(parts[-count:]) for parts in paths]
     uses = Counter(names)
     return [name if uses[name] == 1 else f"{name} #{k}" for k, name in enumerate(names, 1)]
+
+
+def find_target(given: str, names: list[str]) -> str:
+    """A domain's name, from that name or from its path."""
+    path = Path(given).absolute().as_posix()
+    name = given if given in names else next((n for n in names if path.endswith(f"/{n}")), given)
+    check_choice("target", name, names)
+    return name
 
 
 def _suite(items: list[Any]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ import filelock
 import numpy as np
 
 from tougda_fast.errors import InputError
-from tougda_fast.files import replacing, write_atomically
+from tougda_fast.files import check_free_or_ours, replacing, write_json
 from tougda_fast.study.embeddings import Sample
 
 FORMAT_VERSION = 1
@@ -36,18 +36,11 @@ class StudyFolder:
 
     def __init__(self, path: Path, digests: dict[str, str]) -> None:
         self.path, index = path, path / "study.json"
-        if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file, but --out needs a folder.")
-        names = [entry.name for entry in path.glob("[!.]*")]
-        if names and not (index.is_file() and b'"study_format_version"' in index.read_bytes()):
-            raise InputError(
-                f"{path} already holds {min(names)}, and no study. "
-                "Choose a new or empty folder for --out."
-            )
+        check_free_or_ours(index, "study_format_version", "study")
         (path / ".locks").mkdir(parents=True, exist_ok=True)
         with self.lock("folder"):
             if not index.exists():
-                _write(index, {"study_format_version": FORMAT_VERSION, "domains": digests})
+                write_json(index, {"study_format_version": FORMAT_VERSION, "domains": digests})
             held = _read(index, "study_format_version", "domains")
         if held["study_format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} is from a newer tougda_fast. Upgrade to go on with it.")
@@ -72,11 +65,11 @@ class StudyFolder:
         return sorted(found, key=lambda record: record["finished"])
 
     def keep(self, record: Record) -> None:
-        _write(self._file("runs", record), record)
+        write_json(self._file("runs", record), record)
         self._file("failures", record).unlink(missing_ok=True)
 
     def keep_failure(self, failure: Record) -> None:
-        _write(self._file("failures", failure), failure)
+        write_json(self._file("failures", failure), failure)
 
     def failures(self) -> list[Record]:
         found = (_read(path, *_KEY) for path in sorted(self.path.glob("failures/[!.]*.json")))
@@ -98,10 +91,6 @@ class StudyFolder:
 
     def _file(self, kind: str, run: Record, suffix: str = "json") -> Path:
         return self.path / kind / f"{record_name(run)}.{suffix}"
-
-
-def _write(path: Path, value: Record) -> None:
-    write_atomically(path, json.dumps(value, indent=1).encode() + b"\n")
 
 
 def _read(path: Path, *keys: str) -> Record:

@@ -9,6 +9,10 @@ from tougda_fast.study.folder import Record, StudyFolder, row_of
 from tougda_fast.study.study_report import study_report
 
 
+def _maker(record: Record) -> tuple[str, ...]:
+    return record["versions"]["tougda_fast"], record["backend"], record["device"].partition(":")[0]
+
+
 def publish(
     folder: StudyFolder, domains: dict[str, Domain], asked: list[Record], say: Callable[[str], None]
 ) -> None:
@@ -17,6 +21,9 @@ def publish(
         found = folder.records()
         current = {row_of(record): record["definition"] for record in found + asked}
         records = [record for record in found if current[row_of(record)] == record["definition"]]
+        # A variation is only worth showing beside a base that the same code and hardware made.
+        bases = {r["label"]: _maker(r) for r in records if not r["variation"]}
+        records = [r for r in records if bases.get(r["label"], _maker(r)) == _maker(r)]
         if stale := len(found) - len(records):
             say(f"The tables leave out {stale} records made with other settings, code or hardware.")
         failures = [

@@ -9,6 +9,7 @@ import numpy as np
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array, owners
 from tougda_fast.estimator import TOUGDA
+from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.study import embeddings, figures
 from tougda_fast.study.page import Html, captioned, facts, grid, page, section, table, tag, tile
 from tougda_fast.study.scores import Truth, readable
@@ -173,8 +174,9 @@ def _lowest(values: Array, count: int) -> Array:
 def _gates(model: TOUGDA, target: Domain, predicted: Array) -> Html:
     title, (senders, receivers) = "Edges kept and dropped", target.edge_index.numpy()
     gated = np.flatnonzero(senders != receivers)  # a self loop is never dropped
-    if not model.settings_.gates or not len(gated):
-        reason = "The target has no edges to gate." if model.settings_.gates else "Gates are off."
+    has_gates = model.settings_.gates and isinstance(model.network_.encoder, GIBEncoder)
+    if not has_gates or not len(gated):
+        reason = "The target has no edges to gate." if has_gates else "Gates are off."
         return section(title, reason)
     kept = model.keep_probability(target).mean(axis=0)
     most, least = (gated[_lowest(sign * kept[gated], _EDGES)] for sign in (-1, 1))

@@ -18,7 +18,7 @@ from tougda_fast.estimator import TOUGDA
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.read_options import DEFAULT_OPTIONS
 from tougda_fast.study import embeddings, variants
-from tougda_fast.study.domains import domain_digest, load_domains
+from tougda_fast.study.domains import domain_digest, find_target, load_domains
 from tougda_fast.study.folder import Record, StudyFolder, record_name, row_of
 from tougda_fast.study.publishing import publish
 from tougda_fast.study.scores import mean_over, shared_graphs
@@ -69,9 +69,7 @@ def run_study(
     with use_backend(backend):
         hardware = checked.device.type, backend_name(checked.device)
     loaded = load_domains(domains, reading)
-    targets = _listed(targets or list(loaded))
-    for name in targets:
-        check_choice("target", name, loaded)
+    targets = [find_target(name, list(loaded)) for name in _listed(targets or list(loaded))]
     whole_graphs = next(iter(loaded.values())).ptr is not None
     rows = variants.choose(methods and _listed(methods), whole_graphs, checked.changes)
     varied = [variation for row in rows for variation in row.varied(analyses)]
@@ -88,7 +86,7 @@ def run_study(
     runner = _Runner(folder, loaded, {"device": device, "backend": backend}, say)
     outcomes = runner.complete(wanted)
     if "embeddings" in analyses:
-        runner.flatten(wanted)
+        runner.flatten([run for run in wanted if (run.source, run.target) == pairs[0]])
     publish(folder, loaded, [run.key for run in wanted], say)
     say(f"Wrote the tables and report.html in {folder.path}.")
     cells = len(defined) * len(pairs)
@@ -157,8 +155,8 @@ class _Runner:
 
     def _make(self, run: _Run) -> Record:
         row, pair = run.variant, (self._domains[run.source], self._domains[run.target])
-        first_pair = [run.source, run.target] == self._folder.domains[:2]
-        pictured = first_pair and run.seed == 0 and not row.analysis
+        first_source = next(name for name in self._folder.domains if name != run.target)
+        pictured = run.source == first_source and run.seed == 0 and not row.analysis
         try:
             options = self._hardware | row.changes
             model = Watched(row.recipe or "auto", run.seed, method=row.method, **options)
@@ -198,6 +196,7 @@ def _result(outcomes: list[Record]) -> dict[str, Any]:
     return {
         **{name: outcomes[0][name] for name in named},
         **{name: done[0][name] if done else None for name in ("backend", "device")},
+        "sampled": any(record["settings"].get("sampling") == "on" for record in done),
         **dict.fromkeys(("fit_seconds", "accuracy", "macro_f1", "oracle_accuracy")),
         **(mean_over(runs) if runs else {}),
         "runs": runs,

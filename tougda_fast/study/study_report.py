@@ -82,8 +82,8 @@ def _curves(results: Results) -> Html | None:
     return section(
         "Accuracy over training",
         "Target accuracy in percent after each epoch, averaged over seeds. Epochs are counted "
-        "through all of a method's phases. TO-UGDA's classifier is untrained in pre-training, and "
-        "its curve dips where the student takes over from the teacher.",
+        "through all of a method's phases. TO-UGDA's classifier is untrained in pre-training. "
+        "Under the paper recipe, its curve dips where the student takes over from the teacher.",
         *parts,
     )
 
@@ -110,15 +110,18 @@ def _sweep(results: Results, tables: list[Table]) -> Html | None:
 
 
 def _embeddings(results: Results, folder: StudyFolder) -> Html | None:
-    pair = folder.domains[0], folder.domains[1]
-    samples = {
-        row[0]: sample
-        for row in results.methods
-        for record in results.runs(row, pair)[:1]
-        if (sample := folder.sample(record, "tsne"))
+    found = {
+        pair: {
+            row[0]: sample
+            for row in results.methods
+            for record in results.runs(row, pair)[:1]
+            if (sample := folder.sample(record, "tsne"))
+        }
+        for pair in results.pairs
     }
-    if not samples:
+    if not any(found.values()):
         return None
+    pair, samples = max(found.items(), key=lambda item: len(item[1]))
     classes = sorted({label for sample in samples.values() for label in sample.labels.tolist()})
     columns = 2 if len(samples) <= 2 else 3
     return section(

@@ -83,5 +83,5 @@ class Adaptation(torch.nn.Module):
 
 def source_members(task: Task, step: Step) -> Tensor:
     """`[classes, samples]`: 1 where a source sample of this step has that label."""
-    labels = task.labels.index_select(0, step.pair.source_index)
+    labels = task.source_labels(step.pair)
     return (labels == torch.arange(task.shape.classes, device=labels.device)[:, None]).float()

@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from tougda_fast.errors import InputError
 from tougda_fast.files import write_atomically
 from tougda_fast.training.loop import Plan
 from tougda_fast.training.model import DAMAGE, cause, serialised, under
-from tougda_fast.training.settings import Settings
+from tougda_fast.training.settings import Settings, deciding
 from tougda_fast.training.sizing import Batching
 
 FORMAT_VERSION = 1
@@ -42,8 +42,14 @@ def run_identity(
 
     What was chosen by the memory at hand is left out: the checkpoint records that.
     """
-    settings = replace(settings, memory_gb=0.0)
-    run = method, seed, device.type, non_defaults(settings), source.digest(), target.digest()
+    run = (
+        method,
+        seed,
+        device.type,
+        deciding(non_defaults(settings)),
+        source.digest(),
+        target.digest(),
+    )
     text = json.dumps(run, sort_keys=True)
     return hashlib.sha256(text.encode() + labels.numpy().tobytes()).hexdigest()
 

@@ -131,3 +131,8 @@ class Settings:
                 raise InputError(f"{name} must be {wanted}, not {value!r}.")
             if kind in (int, float):  # numpy's numbers cannot be saved as JSON
                 object.__setattr__(self, name, kind(value))
+
+
+def deciding(changes: dict[str, Any]) -> dict[str, Any]:
+    """Those of some settings that tell one run from another. The memory at hand does not."""
+    return {name: value for name, value in changes.items() if name != "memory_gb"}

@@ -26,10 +26,7 @@ def three_stages(task: Task) -> Plan:
         phases.append(_pretraining(task, teacher, modules["contrastive"]))
 
     view: View = "both" if s.align or s.meta else "source"
-    source_loss = Term(
-        "source", lambda step: task.source_loss(step.output(teacher, view).logits, step.pair)
-    )
-    terms = [source_loss, *_gate_terms(task, teacher, view)]
+    terms = [task.source_term(teacher, view), *_gate_terms(task, teacher, view)]
     optimizers = [Optimizer(teacher, s.optimizer, s.lr, s.weight_decay)]
     if s.align:
         modules["adaptation"] = adaptation = Adaptation(task, teacher, partial(embed_both, teacher))

@@ -104,7 +104,7 @@ class Student(torch.nn.Module):
         until its mean confidence on the target equals its accuracy on the source, taken in the
         target's class shares."""
         pairs = list(itertools.islice(self.task.scheduler.epoch(0), 50))
-        labels = self.task.labels[torch.cat([pair.source_index for pair in pairs])]
+        labels = torch.cat([self.task.source_labels(pair) for pair in pairs])
         guesses = self.network.infer(pair.source for pair in pairs).argmax(1)
         logits, classes = (
             self.network.infer(self.task.scheduler.target_batches()),

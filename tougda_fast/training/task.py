@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tougda_fast.data.batching import Pair, Scheduler
 from tougda_fast.objectives import weighted_cross_entropy
+from tougda_fast.training.loop import Term, View
 from tougda_fast.training.network import Network, Shape
 from tougda_fast.training.settings import Settings
 
@@ -33,6 +34,12 @@ class Task:
     def source_labels(self, pair: Pair) -> Tensor:
         """The class numbers of the pair's source samples, with -1 for the unlabelled."""
         return self.labels.index_select(0, pair.source_index)
+
+    def source_term(self, network: Network, view: View = "source") -> Term:
+        """`source_loss` as a term. With "both" it shares the pass of terms that need the target."""
+        return Term(
+            "source", lambda step: self.source_loss(step.output(network, view).logits, step.pair)
+        )
 
     def source_loss(self, logits: Tensor, pair: Pair) -> Tensor:
         """L_cla of Eq. 6, over the labelled ones among the pair's source samples."""
