@@ -12,6 +12,8 @@ from tougda_fast.training.loop import Plan, Step, Term, ramp
 from tougda_fast.training.method import Method
 from tougda_fast.training.task import Task
 
+WEIGHT = 0.1  # at the authors' 1, a graph encoder's predictions swing from class to class
+
 
 def task_features(embedding: Tensor, head_weight: Tensor, labels: Tensor) -> Tensor:
     """Each embedding times the head's weights for its class, brought back to its own length."""
@@ -31,7 +33,7 @@ def plan(task: Task) -> Plan:
         weights = torch.cat([(labels >= 0).to(p.dtype), p.new_ones(len(p) - count)])
         return domain_loss(discriminator(reverse_gradient(p)), count, weights)
 
-    terms = [task.source_term(network, "both"), Term("domain", loss, 1.0, ramp)]
+    terms = [task.source_term(network, "both"), Term("domain", loss, WEIGHT, ramp)]
     return adapt(task, network, terms, discriminator)
 
 
