@@ -30,6 +30,14 @@ std::vector<InstructionSet> supported() {
   return sets;
 }
 
+bool on_amd() {
+#ifdef TOUGDA_X86
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 InstructionSet active;
 
 template <class Args>
@@ -45,6 +53,7 @@ PYBIND11_MODULE(_cpu, module) {
   using namespace tougda;
   active = supported().back();
   module.attr("source_digest") = TOUGDA_SOURCE_DIGEST;
+  module.attr("on_amd") = on_amd();
   module.def("use_thread_pool", use_thread_pool);
   module.def("keep_freed_memory", keep_freed_memory);
   module.def("instruction_set", [] { return active.name; });

@@ -1,7 +1,8 @@
-// A dense product between many rows and a few outputs. BLAS spends most of one on packing.
+// A dense product between many rows and a small weight matrix. With a few outputs, BLAS spends most
+// of one on packing, and here each output is a dot product. More outputs go in register tiles.
 #pragma once
 
-#include "simd.h"
+#include "tiled_product.h"
 
 namespace tougda {
 namespace {
@@ -22,6 +23,10 @@ struct NarrowSteps {
   NarrowSteps(const NarrowShape& s, bool by_output)
       : row(by_output ? 1 : s.outputs), output(by_output ? s.rows : 1) {}
 };
+
+bool is_tiled(const NarrowShape& s, int64_t biases, bool by_output) {
+  return s.dtype == kFloat32 && !by_output && s.outputs > 16 && biases % s.outputs == 0;
+}
 
 // Takes N / 2 rows and two outputs at a time, so that N dot products end as one vector. Past the
 // last row or output, it redoes that one.
@@ -74,7 +79,13 @@ void narrow_rows(const NarrowProductArgs a, int64_t begin, int64_t end) {
 }
 
 void narrow_product(const NarrowProductArgs& a) {
-  const int64_t rows = a.shape.rows, step = budget_for(a.shape.width);
+  const int64_t rows = a.shape.rows, width = a.shape.width, step = budget_for(width);
+  if (is_tiled(a.shape, a.biases, a.by_output)) {
+    const Strided transposed{static_cast<const float*>(a.weight), 1, width};
+    return tiled_product(static_cast<const float*>(a.x), rows, width, transposed, a.shape.outputs,
+                         a.biases ? static_cast<const float*>(a.bias) : nullptr,
+                         static_cast<float*>(a.out));
+  }
   with_dtype(a.shape.dtype, [&](auto stored) {
     parallel((rows + step - 1) / step, [&](int64_t task) {
       narrow_rows<decltype(stored)>(a, task * step, lesser(rows, (task + 1) * step));
@@ -124,7 +135,7 @@ void narrow_rows_backward(const NarrowProductBackwardArgs a, int64_t begin, int6
       for (int64_t k = 0; k < count; ++k) total += load_one(factors + k * steps.row);
       sums[outputs * width + output] += total;
     }
-    for (int64_t row = first; row < first + count; ++row) {
+    for (int64_t row = first; row < first + count && a.grad_x; ++row) {
       combine(grad + row * steps.row, steps.output, static_cast<const T*>(a.weight), outputs, width,
               a.add, static_cast<T*>(a.grad_x) + row * width);
     }
@@ -134,18 +145,33 @@ void narrow_rows_backward(const NarrowProductBackwardArgs a, int64_t begin, int6
 template <class T>
 void narrow_product_backward_as(const NarrowProductBackwardArgs& a) {
   using Real = RealOf<T>;
-  const int64_t rows = a.shape.rows, size = a.shape.outputs * a.shape.width;
-  // A fixed number of partial sums keeps the result the same at any thread count.
-  const int64_t parts = lesser<int64_t>(64, 1 + rows / budget_for(a.shape.width));
-  const int64_t stride = size + a.shape.outputs + Buffer<Real>::kPadding;
+  const int64_t rows = a.shape.rows, width = a.shape.width, outputs = a.shape.outputs;
+  const bool tiled = is_tiled(a.shape, a.biases, a.by_output) && !a.add;
+  const float *grad = static_cast<const float*>(a.grad_out), *x = static_cast<const float*>(a.x);
+  // A fixed number of partial sums keeps the result the same at any thread count. Tiled ones are
+  // large, so they are few, and even in number.
+  const int64_t parts = tiled ? 2 * lesser<int64_t>(16, 1 + rows / 2048)
+                              : lesser<int64_t>(64, 1 + rows / budget_for(width));
+  const int64_t size = outputs * width, stride = size + outputs + Buffer<Real>::kPadding;
   const Buffer<Real> buffer(parts * stride);
   Real* sums = buffer;
-  expect_writes(a.add ? nullptr : a.grad_x, rows * a.shape.width * sizeof(T));
+  expect_writes(a.add ? nullptr : a.grad_x, rows * width * sizeof(T));
   parallel(parts, [&](int64_t part) {
-    std::memset(sums + part * stride, 0, stride * sizeof(Real));
-    narrow_rows_backward<T>(a, rows * part / parts, rows * (part + 1) / parts,
-                            sums + part * stride);
+    const int64_t begin = rows * part / parts, end = rows * (part + 1) / parts;
+    Real* own = sums + part * stride;
+    std::memset(own, 0, stride * sizeof(Real));
+    if constexpr (std::is_same_v<T, float>) {
+      if (tiled) {
+        return add_tiled_gradient(grad + begin * outputs, x + begin * width, end - begin, outputs,
+                                  width, own);
+      }
+    }
+    narrow_rows_backward<T>(a, begin, end, own);
   });
+  if (tiled && a.grad_x) {
+    tiled_product(grad, rows, outputs, {static_cast<const float*>(a.weight), width, 1}, width,
+                  nullptr, static_cast<float*>(a.grad_x));
+  }
   for (int64_t part = 1; part < parts; ++part) {
     for (int64_t k = 0; k < stride; ++k) sums[k] += sums[part * stride + k];
   }

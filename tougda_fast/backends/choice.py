@@ -138,6 +138,11 @@ def backend_for(device: torch.device) -> Any:
     return _load(_resolve(_requested, device))
 
 
+def on_amd() -> bool:
+    """Whether our CPU kernels are running on an AMD processor, for which MKL is not tuned."""
+    return backend_name() == "cpu" and _load("cpu").extension.on_amd
+
+
 @contextmanager
 def keeping_freed_memory() -> Iterator[None]:
     """For a loop that allocates the same tensors at every step.

@@ -265,7 +265,7 @@ class RectifiedProductBackward(NamedTuple):
 
 
 class NarrowProduct(NamedTuple):
-    """x @ weight.T + bias, for a few outputs. All tensors have one dtype."""
+    """x @ weight.T + bias, for many rows and a small weight. All tensors have one dtype."""
 
     x: Tensor
     weight: Tensor
@@ -287,7 +287,7 @@ class NarrowProductBackward(NamedTuple):
     grad_out: Tensor
     x: Tensor
     weight: Tensor
-    grad_x: Written
+    grad_x: Written  # with no elements if it is not wanted
     add: bool  # whether to add to what grad_x holds, or replace it
     biases: int
     by_output: bool

@@ -248,7 +248,8 @@ def narrow_product_backward(
     call: kernels.NarrowProductBackward, grad_weight: Tensor, grad_bias: Tensor
 ) -> None:
     grad = call.grad_out if call.by_output else call.grad_out.T
-    call.grad_x.addmm_(grad.T, call.weight, beta=float(call.add))
+    if call.grad_x.numel():
+        call.grad_x.addmm_(grad.T, call.weight, beta=float(call.add))
     torch.mm(grad, call.x, out=grad_weight)
     torch.sum(grad[: call.biases], 1, out=grad_bias)
 

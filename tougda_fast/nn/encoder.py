@@ -10,6 +10,7 @@ from tougda_fast.errors import InputError
 from tougda_fast.nn.connectivity import as_graph
 from tougda_fast.nn.gib import GIBConv
 from tougda_fast.ops import SparseFeatures
+from tougda_fast.ops.narrow import narrow_product
 
 
 class GIBEncoder(torch.nn.Module):
@@ -108,4 +109,4 @@ class GIBEncoder(torch.nn.Module):
         }
         if isinstance(x, SparseFeatures):
             return ops.sparse_product(x, self.weight, **epilogue)
-        return ops.activate(x @ self.weight, **epilogue)
+        return ops.activate(narrow_product(x, self.weight), **epilogue)

@@ -14,6 +14,7 @@ from tougda_fast.nn.connectivity import as_graph, is_matrix
 from tougda_fast.nn.linear import linear
 from tougda_fast.nn.propagating import Propagating
 from tougda_fast.ops import Adjacency, checks
+from tougda_fast.ops.narrow import narrow_product
 
 
 def _lasting(x: Any) -> Any:
@@ -235,7 +236,7 @@ class GCN2Conv(_Normalizing):
         if h.ndim == 2 and h.shape[0] < self.channels:
             return torch.addmm(h, h, weight, beta=own, alpha=mapped)
         identity = torch.eye(self.channels, dtype=weight.dtype, device=weight.device)
-        return h @ identity.mul_(own).add_(weight, alpha=mapped)
+        return narrow_product(h, identity.mul_(own).add_(weight, alpha=mapped))
 
     def extra_repr(self) -> str:
         return f"{self.channels}, alpha={self.alpha}, beta={self.beta}"

@@ -14,6 +14,7 @@ from tougda_fast.nn.bottleneck import report_bottleneck
 from tougda_fast.nn.connectivity import as_graph
 from tougda_fast.ops import SparseFeatures, checks
 from tougda_fast.ops.adjacency import GateMode, Norm, check_gates
+from tougda_fast.ops.narrow import narrow_product
 from tougda_fast.ops.rectified import rectified_product
 
 
@@ -161,7 +162,8 @@ class GIBConv(torch.nn.Module):
         return self._times(x, self.weight), *as_graph(edge_index, shape[0], shape[0], edge_weight)
 
     def _times(self, x: Any, weight: Tensor) -> Tensor:
-        return rectified_product(x, weight) if self.after_dropout and self.training else x @ weight
+        product = rectified_product if self.after_dropout and self.training else narrow_product
+        return product(x, weight)
 
     def _node_scores(self) -> ops.LinearScores:
         return ops.LinearScores._make((self.score_weight, self.score_bias))

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tougda_fast.ops.narrow import narrow_linear
+
 
 class Linear(torch.nn.Linear):
     """x @ weight.T + bias. A layer that adds the bias in its own kernel leaves it out here."""
@@ -17,7 +19,7 @@ class Linear(torch.nn.Linear):
             torch.nn.init.xavier_uniform_(self.weight)
 
     def forward(self, x: Tensor, biased: bool = True) -> Tensor:
-        return torch.nn.functional.linear(x, self.weight, self.bias if biased else None)
+        return narrow_linear(x, self.weight, self.bias if biased else None)
 
 
 class _LazyLinear(torch.nn.LazyLinear, Linear):

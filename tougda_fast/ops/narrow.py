@@ -1,4 +1,4 @@
-"""Dense products between many rows and a few outputs, where BLAS is slow."""
+"""Dense products between many rows and a small weight matrix, where BLAS is slow."""
 
 from typing import Any
 
@@ -6,11 +6,14 @@ import torch
 from torch import Tensor
 
 from tougda_fast.backends import dispatch, kernels
+from tougda_fast.backends.choice import on_amd
 from tougda_fast.ops import checks
 
-_MOST_OUTPUTS = 16  # at 32 outputs of 13,000 rows by 128, BLAS is as fast
-_LEAST_NARROWING = 4  # from width 32 to 16, it is faster
+_FEW_OUTPUTS = 16  # up to here the kernel takes dot products, and past it register tiles
+_LEAST_NARROWING = 4  # from width 32 to 16, BLAS is faster than dot products
 _LEAST_ELEMENTS = 2**16  # at 512 rows by 128, the Python around the kernel costs what it saves
+_LEAST_TILED_ROWS = 2048  # at 600 rows, tiles are level with BLAS
+_MOST_TILED_WEIGHTS = 512 * 512  # where they are 1.1 times as fast, from 2.6 times at 7 by 128
 
 
 class NarrowProduct(torch.autograd.Function):
@@ -26,24 +29,45 @@ class NarrowProduct(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         checks.refuse_second_derivative()
         x, weight = ctx.saved_tensors
-        grad_x = torch.empty_like(x)
+        wanted = ctx.needs_input_grad[0]
+        grad_x = torch.empty_like(x) if wanted else x.new_empty(0)
         call = kernels.NarrowProductBackward(grad.contiguous(), x, weight, grad_x, False, *ctx.rest)
-        return grad_x, *dispatch.narrow_product_backward(call), None
+        return grad_x if wanted else None, *dispatch.narrow_product_backward(call), None
 
 
-def narrow_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """`linear`, faster on the CPU where there are many rows and few outputs."""
-    suits = (
-        x.ndim == weight.ndim == 2
-        and x.numel() >= _LEAST_ELEMENTS
-        and 0 < weight.shape[0] <= min(_MOST_OUTPUTS, x.shape[1] // _LEAST_NARROWING)
-        and x.shape[1] == weight.shape[1]
+def _suits(x: Any, weight: Tensor, outputs_at: int) -> bool:
+    """Whether the kernel can take this product, and is faster at it than BLAS."""
+    if not isinstance(x, Tensor) or x.numel() < _LEAST_ELEMENTS or not x.ndim == weight.ndim == 2:
+        return False
+    (rows, width), outputs = x.shape, weight.shape[outputs_at]
+    if not (
+        x.is_cpu
         and x.dtype == weight.dtype == torch.float32
-        and x.is_cpu
+        and width == weight.shape[1 - outputs_at]
+        and dispatch.can_run_directly(x)
+        and dispatch.can_run_directly(weight)
+        and (weight.requires_grad or not checks.needs_gradient(x))  # it works out both gradients
         and not torch.is_autocast_enabled("cpu")
-    )
-    if not suits:
-        return torch.nn.functional.linear(x, weight, bias)
-    x, weight = checks.matrix("x", x), checks.matrix("weight", weight, None, x.device)
-    checked = checks.vector("bias", bias, weight.shape[0], x.dtype, x.device)
-    return NarrowProduct.apply(x, weight, checked, False)
+    ):
+        return False
+    if outputs <= _FEW_OUTPUTS:
+        return 0 < outputs <= width // _LEAST_NARROWING
+    return rows >= _LEAST_TILED_ROWS and weight.numel() <= _MOST_TILED_WEIGHTS and on_amd()
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    x, weight = x.contiguous(), checks.matrix("weight", weight, None, x.device)
+    bias = checks.vector("bias", bias, weight.shape[0], x.dtype, x.device)
+    return NarrowProduct.apply(x, weight, x.new_empty(0) if bias is None else bias, False)
+
+
+def narrow_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`, by the kernel where that is faster."""
+    if _suits(x, weight, 0):
+        return _product(x, weight, bias)
+    return torch.nn.functional.linear(x, weight, bias)
+
+
+def narrow_product(x: Any, weight: Tensor) -> Tensor:
+    """`x @ weight`, by the kernel where that is faster. `x` may be `SparseFeatures`."""
+    return _product(x, weight.T, None) if _suits(x, weight, 1) else x @ weight

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from tougda_fast.backends import dispatch, kernels
 from tougda_fast.ops import checks
+from tougda_fast.ops.narrow import narrow_product
 
 _MOST_WEIGHTS = 256 * 256  # beyond this they leave a core's cache, and BLAS wins
 
@@ -34,4 +35,4 @@ def rectified_product(x: Tensor, weight: Tensor) -> Tensor:
     inputs, width = weight.shape
     suits = inputs % 64 == 0 and width % 64 == 0 and inputs * width <= _MOST_WEIGHTS
     plain = x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return _RectifiedProduct.apply(x, weight) if suits and plain and x.is_cpu else x @ weight
+    return (_RectifiedProduct.apply if suits and plain and x.is_cpu else narrow_product)(x, weight)
