@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import torch
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 _LEAST_ELEMENTS = 2**18  # a millisecond of work; starting the threads takes a fifth of that
 
 
