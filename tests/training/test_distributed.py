@@ -65,7 +65,12 @@ def test_without_draws_in_the_encoder_two_ranks_step_as_one_process_does(saved, 
     placed, share = Pair._placed, Share(0, 1, torch.zeros(1), 1)
     monkeypatch.setattr(Pair, "_placed", lambda *a: placed(*a)._replace(share=share))
     monkeypatch.setattr(distributed, "joined", lambda rows, share: rows)
-    alone = ranks.results([name])
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # as the ranks have: Adam's first steps magnify any rounding
+    try:
+        alone = ranks.results([name])
+    finally:
+        torch.set_num_threads(threads)
     torch.testing.assert_close({key: saved[0][key] for key in alone}, alone, rtol=1e-3, atol=2e-4)
 
 

@@ -1,14 +1,17 @@
 """`auto` on generated tasks that each break one easy assumption."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import torch
 from sklearn.metrics import roc_auc_score
 
 from bench.scenarios import with_noise_edges
 from tests.samples import accuracy, relabelled, rings_and_paths
 from tougda_fast import TOUGDA, Domain
-from tougda_fast.data.generated import generated_network
+from tougda_fast.data.generated import generated_network, generated_pair
 
 
 def table(seed, offset=0.0, shares=(1, 1, 1)):
@@ -134,3 +137,16 @@ def test_the_gates_rank_planted_edges_below_real_ones():
         for on in (True, False)
     )
     assert trained > max(0.75, untrained)
+
+
+def test_prepared_features_do_not_depend_on_the_signs_that_lapack_picks(monkeypatch):
+    pair, eigh = generated_pair(120), torch.linalg.eigh
+
+    def prepared():
+        return TOUGDA(epochs=1).fit(*pair).model_.pipeline(pair[1]).x
+
+    usual = prepared()
+    monkeypatch.setattr(
+        torch.linalg, "eigh", lambda m: SimpleNamespace(eigenvectors=-eigh(m).eigenvectors)
+    )
+    np.testing.assert_allclose(prepared(), usual, atol=1e-4)

@@ -124,6 +124,8 @@ def _fit_projection(p: Preparation, steps: int = 4) -> Transform:
         basis = torch.linalg.qr(covariance_times(basis)).Q
     rotation = torch.linalg.eigh(basis.T @ covariance_times(basis)).eigenvectors
     basis = basis @ rotation[:, -BASIS_WIDTH:]
+    # LAPACK's signs turn on rounding, so they would differ between machines and thread counts.
+    basis *= torch.where(basis.pow(3).sum(0) < 0, -1, 1)
     variances = [column_moments(part.times(basis))[1].mean() for part in parts]
     size = np.sqrt(np.average(variances, weights=[p.source.num_samples, p.target.num_samples]))
     return transforms.Projection((basis / max(size, 1e-12)).contiguous().numpy())
