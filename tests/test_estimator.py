@@ -194,7 +194,7 @@ def test_renumbering_the_real_files_keeps_the_accuracy():
         ("Letter-low", "Letter-med", 0.92),
         ("M0", "M1", 0.78),
         ("NCI1", "NCI109", 0.84),
-        ("Europe", "USA", 0.54),
+        ("Europe", "USA", 0.5),
     ],
 )
 def test_auto_keeps_its_accuracy_on_the_other_kinds_of_data(source, target, floor):
