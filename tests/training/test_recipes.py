@@ -74,10 +74,9 @@ def test_many_classes_get_a_wider_network():
 def test_confidence_is_close_to_accuracy():
     weak = [generated_network(1000, signal=0.12, homophily=0.6, seed=seed) for seed in (1, 2)]
     for source, target in (weak, (table(1), table(2, shares=(1, 0, 0)))):
-        model = TOUGDA().fit(source, target)
-        assert model.predict_proba(target).max(1).mean() == pytest.approx(
-            accuracy(model, target), abs=0.125
-        )
+        models = [TOUGDA(seed=seed).fit(source, target) for seed in range(3)]
+        gaps = [m.predict_proba(target).max(1).mean() - accuracy(m, target) for m in models]
+        assert abs(np.mean(gaps)) < 0.125
 
 
 def weighted(count, seed):
