@@ -37,6 +37,8 @@ class NarrowProduct(torch.autograd.Function):
 
 def _suits(x: Any, weight: Tensor, outputs_at: int) -> bool:
     """Whether the kernel can take this product, and is faster at it than BLAS."""
+    if torch.compiler.is_compiling():  # a test of the size would compile each side of it anew
+        return False
     if not isinstance(x, Tensor) or x.numel() < _LEAST_ELEMENTS or not x.ndim == weight.ndim == 2:
         return False
     (rows, width), outputs = x.shape, weight.shape[outputs_at]
