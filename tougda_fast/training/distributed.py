@@ -6,6 +6,7 @@ numbers. So ranks agree on each statistic of a batch, and no objective knows tha
 
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -48,6 +49,9 @@ def leave() -> None:
     """Go on alone."""
     if rank_and_ranks()[1] > 1:
         dist.destroy_process_group()
+        # gloo's threads may outlive the group, and take the GIL to free the last message's tensors.
+        # If Python is shutting down by then, the process aborts.
+        time.sleep(0.25)
 
 
 def from_first(values: Tensor) -> Tensor:
