@@ -36,10 +36,6 @@ struct Nonzeros {
   }
 };
 
-TOUGDA_INLINE float* cache_aligned(float* p) {
-  return reinterpret_cast<float*>((reinterpret_cast<uintptr_t>(p) + 63) & ~uintptr_t(63));
-}
-
 // To [tile][input][kTile]. At their own stride, a tile's rows would evict each other.
 void copy_as_tiles(const float* weight, int64_t inputs, int64_t width, float* tiles) {
   for (int64_t column = 0; column < width; column += kTile) {

@@ -27,7 +27,7 @@ struct Panels {
       : most_rows(most_rows),
         columns(columns),
         buffer(most_rows * (columns + kPanelWidth)),
-        data(buffer + (-reinterpret_cast<uintptr_t>(&buffer[0]) % 64) / sizeof(float)) {}
+        data(cache_aligned(buffer)) {}
 
   void pack(const Strided from, int64_t rows) const {
     for (int64_t row = 0; row < rows; ++row) {
