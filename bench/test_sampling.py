@@ -15,7 +15,6 @@ from tougda_fast.data.batching import Prepared
 from tougda_fast.data.sampling import SampledBatches, Sampling
 
 pyg = pytest.importorskip("torch_geometric")
-pytest.importorskip("torch_sparse")
 BATCHES, SAMPLING = 6, Sampling(seeds=1024, fanout=10, hops=2, steps=6)
 GROUPS = {
     1: Group(f"sampling {BATCHES} batches, with 1 feature", floor=2, each=2),
@@ -33,6 +32,7 @@ def ours(x, edge_index):
 
 
 def theirs(x, edge_index):
+    pytest.importorskip("torch_sparse")
     data, fanouts = pyg.data.Data(x, edge_index), [SAMPLING.fanout] * SAMPLING.hops
     loader = pyg.loader.NeighborLoader(
         data, fanouts, batch_size=SAMPLING.seeds, shuffle=True, drop_last=True
