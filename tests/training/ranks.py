@@ -73,3 +73,5 @@ if __name__ == "__main__":
             distributed.check_agreement("a number", torch.tensor([rank]))
         except InputError as error:
             (folder / f"{rank}.txt").write_text(str(error))
+    threads = [name.read_text() for name in Path("/proc/self/task").glob("*/comm")]
+    (folder / f"{rank}.threads").write_text("".join(threads))

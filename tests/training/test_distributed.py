@@ -84,6 +84,13 @@ def test_a_rank_that_differs_says_so(folder):
     assert not (folder / "0.txt").exists()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the threads in /proc")
+def test_no_thread_of_the_group_is_left_to_abort_the_process_at_exit(folder):
+    for rank in (0, 1):
+        threads = (folder / f"{rank}.threads").read_text()
+        assert threads and "gloo" not in threads
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks in /proc")
 def test_a_killed_rank_ends_the_job_and_resume_reaches_the_same_end(tmp_path):

@@ -4,9 +4,9 @@ The encoded rows are joined, and every rank then works out the same losses from 
 numbers. So ranks agree on each statistic of a batch, and no objective knows that they exist.
 """
 
+import importlib
 import os
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -38,6 +38,9 @@ def launched(on_gpu: bool) -> Iterator[None]:
         if (local := int(os.environ["LOCAL_RANK"])) >= torch.cuda.device_count():
             raise InputError("Each process needs a GPU of its own. Lower --nproc-per-node.")
         torch.cuda.set_device(local)
+    # DistributedDataParallel imports this. Any later, its default arguments would hold the group
+    # for good, and a thread of gloo's that outlives Python aborts the process.
+    importlib.import_module("torch.distributed.nn")
     dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
     try:
         yield
@@ -49,9 +52,6 @@ def leave() -> None:
     """Go on alone."""
     if rank_and_ranks()[1] > 1:
         dist.destroy_process_group()
-        # gloo's threads may outlive the group, and take the GIL to free the last message's tensors.
-        # If Python is shutting down by then, the process aborts.
-        time.sleep(0.25)
 
 
 def from_first(values: Tensor) -> Tensor:
