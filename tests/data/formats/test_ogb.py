@@ -59,6 +59,13 @@ def test_molecules_follow_the_scaffold_split_and_are_scored_by_roc_auc(root):
     assert sorted(root.rglob("*")) == before
 
 
+@pytest.mark.parametrize(("name", "classes"), [("ogbn-arxiv", [3, 5]), ("ogbg-molhiv", [0, 1])])
+def test_a_renamed_domain_keeps_its_official_score(root, name, classes):
+    (_, target), probabilities = load_pair(None, name), np.array([[0.9, 0.1], [0.6, 0.4]])
+    before = official_score(target, probabilities, classes)
+    assert before and official_score(target.renamed("mine"), probabilities, classes) == before
+
+
 def test_other_data_has_no_official_score():
     assert official_score(Domain([], y=[0, 1]), np.eye(2), [0, 1]) == {}
 

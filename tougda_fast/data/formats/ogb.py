@@ -103,7 +103,7 @@ def official_score(
     """The figures of OGB's evaluator for [samples, classes] probabilities; none for other data."""
     if target.origin != "ogb" or target.y is None:
         return {}
-    name, truth = target.name.split(":")[0], target.y[target.labelled]
+    truth = target.y[target.labelled]
     scores, labels = to_array(probabilities, "probabilities")[target.labelled], np.asarray(classes)
     if target.ptr is None:
         module, predicted = "nodeproppred", labels[scores.argmax(axis=1)]
@@ -111,6 +111,7 @@ def official_score(
         return {}  # ROC-AUC is undefined.
     else:
         module, predicted = "graphproppred", scores[:, labels.astype(str) == "1"].sum(axis=1)
-    evaluator = import_ogb(module).Evaluator(name)
+    # Not by the domain's name, which may be the user's own. Our molecule sets are all scored alike.
+    evaluator = import_ogb(module).Evaluator("ogbn-arxiv" if target.ptr is None else "ogbg-molhiv")
     figures = evaluator.eval({"y_true": truth[:, None], "y_pred": predicted[:, None]})
     return {key: float(value) for key, value in figures.items()}
