@@ -13,16 +13,17 @@ from tougda_fast.nn.encoder import GIBEncoder
 def edge_contrast(
     encoder: GIBEncoder, x: Tensor, graph: Graph, edge_attr: Tensor | None, samples: int = 512
 ) -> Tensor:
-    """The mean of -log sigmoid(logit(j -> i) - logit(k -> i)), by the first layer's gates.
+    """The mean of -log sigmoid(logit(j -> i) - logit(l -> k)), by the first layer's gates.
 
-    j -> i is a random edge, and k a random node. Both pairs have that edge's attributes.
+    j -> i is a random edge, and k and l are random nodes. Both pairs have that edge's attributes.
+    With i in place of k, the receiver's score would cancel, and so never be trained.
     """
     if not graph.num_edges:
         return x.new_zeros(())
     drawn = torch.randint(graph.num_edges, (samples,), device=x.device)
     receivers = torch.searchsorted(graph.csr.indptr, drawn, right=True) - 1
-    strangers = torch.randint_like(receivers, len(x))
-    ends = torch.cat([receivers, graph.csr.indices[drawn], strangers])
+    strangers = torch.randint(len(x), (2 * samples,), device=x.device)
+    ends = torch.cat([receivers, strangers, graph.csr.indices[drawn]])
     if edge_attr is not None:
         origin = graph.csr.origin
         edge_attr = edge_attr[drawn if origin is None else origin[drawn]].repeat(2, 1)
@@ -35,6 +36,6 @@ def edge_contrast(
 
 @functools.cache
 def _pairs(count: int, device: torch.device) -> Graph:
-    """Node i receives from node `count` + i, and then from node 2 `count` + i."""
-    nodes = torch.arange(3 * count, device=device)
-    return Graph.from_edge_index((nodes[count:], nodes[:count].repeat(2)), 3 * count)
+    """Nodes come in four blocks. The last sends to the first, and the third to the second."""
+    first, second, third, last = torch.arange(4 * count, device=device).view(4, count)
+    return Graph.from_edge_index((torch.cat([last, third]), torch.cat([first, second])), 4 * count)
