@@ -47,15 +47,24 @@ def test_clustering_mends_a_teacher_that_is_often_wrong():
     assert (semantic_clusters(embeddings, torch.eye(3)[guesses]) == truth).float().mean() > 0.98
 
 
-def test_the_anchor_undoes_a_bias_that_shows_on_the_source():
+@pytest.mark.parametrize("scale", [0.01, 1, 100])
+def test_the_anchor_undoes_a_bias_that_shows_on_the_source_and_settles(scale):
     torch.manual_seed(0)
     members = torch.eye(2)[:, (torch.arange(4000) < 1000).long()]
-    logits = 0.3 * members.T + 0.3 * torch.randn(4000, 2) + torch.tensor([0.0, 0.5])
-    anchor = ShareAnchor(2, 0.1)
-    for _ in range(100):
-        offset = anchor(logits, members)
+    logits = scale * (0.3 * members.T + 0.3 * torch.randn(4000, 2) + torch.tensor([0.0, 0.5]))
+    anchor = ShareAnchor(2, 0.6)
+    shares = [(logits + anchor(logits, members)).argmax(1).float().mean().item() for _ in range(30)]
     assert logits.argmax(1).float().mean() > 0.7
-    assert (logits + offset).argmax(1).float().mean().item() == pytest.approx(0.25, abs=0.04)
+    assert shares[-10:] == pytest.approx([0.25] * 10, abs=0.04)
+
+
+@pytest.mark.parametrize("momentum", [0.0, 0.8])
+def test_distillation_teaches_the_squared_probabilities(momentum):
+    teacher, index = PseudoLabels(5, 2, momentum), torch.tensor([3, 1])
+    teacher(torch.tensor([[0.75, 0.25], [0.4, 0.6]]).log(), index)
+    logits, wanted = torch.randn(2, 2), torch.tensor([[0.9, 0.1], [4 / 13, 9 / 13]])
+    loss = teacher.distillation_loss(logits, index)
+    torch.testing.assert_close(loss, cross_entropy(logits, wanted))
 
 
 @pytest.mark.parametrize("rows", [9, 2000])

@@ -42,9 +42,12 @@ class ShareAnchor(torch.nn.Module):
     @torch.no_grad()
     def forward(self, logits: Tensor, members: Tensor) -> Tensor:
         """Move the offset a step, given source `logits` and `[classes, samples]` true labels."""
-        named = (10 * (logits + self.offset).T).softmax(0) @ members.sum(0)
+        # In units of the logits' spread: with a fixed step, a faint signal's labels would swing.
+        centred = logits - logits.mean(0)
+        spread = (centred - centred.mean(1, keepdim=True)).square().mean().sqrt() + 1e-6
+        named = (3 / spread * (logits + self.offset).T).softmax(0) @ members.sum(0)
         error = ((members.sum(1) + 1) / (named + 1)).log()
-        return self.offset.mul_(self.memory).add_(error, alpha=self.rate)
+        return self.offset.mul_(self.memory).add_(error * spread, alpha=self.rate)
 
 
 class PseudoLabels(torch.nn.Module):
@@ -78,8 +81,16 @@ class PseudoLabels(torch.nn.Module):
         p = logits.T.float().softmax(0)  # [classes, samples]
         if self.momentum:
             p = p.lerp_(self.average.index_select(1, index), self.momentum)
-            self.average.index_copy_(1, index, p)
+        self.average.index_copy_(1, index, p)
         running = (p / p.amax(0)).pow(1 / self.temperature).cumsum(0)
         labels = (running[:-1] < torch.rand_like(p[0]) * running[-1]).sum(0)
         sizes = torch.zeros_like(p[:, 0]).index_add_(0, labels, torch.ones_like(p[0]))
         return labels, sizes.pow(-self.balance).index_select(0, labels)
+
+    def distillation_loss(self, logits: Tensor, index: Tensor) -> Tensor:
+        """Cross-entropy to the squares of the probabilities behind the latest draws, normalised.
+
+        Unlike the drawn labels, these keep the order of the samples within a class.
+        """
+        wanted = self.average.index_select(1, index).square()
+        return -(wanted / wanted.sum(0) * logits.T.log_softmax(0)).sum(0).mean()

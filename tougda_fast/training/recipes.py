@@ -122,7 +122,7 @@ def prepare(pair: Preparation, recipe: str, changes: Changes) -> Settings:
     )
     short = max(1, round(epochs / 10))
     schedule: Changes = {"epochs": epochs, "pretrain_epochs": short}
-    rates: Changes = {"lr": profile.lr, "student_lr": profile.lr}
+    rates: Changes = {"lr": profile.lr, "student_lr": round(0.3 * profile.lr, 4)}
     return Settings(**_AUTO | profile.settings | schedule | rates | changes)
 
 
@@ -164,7 +164,7 @@ def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile
         # Alignment needs the target's classes told apart twice: to weigh them, and to move them.
         "critic_weight": round(apart**2 * base.critic_weight, 4),
         "centroid_weight": round(apart**2 * base.centroid_weight, 2),
-        "label_anchor": round(0.3 * (1 - apart), 2),
+        "label_anchor": round(0.6 * (1 - apart), 2),
         "label_temperature": round(0.01 + 0.09 * apart, 3),
         "weight_decay": round(decay * base.weight_decay, 5),
         "confidence": round(max(accuracy, 1 / classes, 0.01), 2),
@@ -172,6 +172,8 @@ def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile
     }
     if profile is _VALUES:  # where a summary parts the classes, the network goes well beyond it
         measured["confidence"] = round(apart + (1 - apart) * measured["confidence"], 2)
+        # Where it does not, the network has room to learn the source by heart.
+        measured["noise"] = round(base.noise + 0.5 * (1 - apart), 2)
     if "out_width" in profile.settings:
         measured["out_width"] = max(profile.settings["out_width"], 2 * classes)
     return profile._replace(settings=profile.settings | measured)

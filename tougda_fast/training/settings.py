@@ -92,7 +92,7 @@ class Settings:
         0.25, "Share of the epochs that the teacher trains alone.", 0, 0.99
     )
     distil: bool = setting(
-        False, "Start the student as the teacher's copy, not from clusters, and spare it all noise."
+        False, "Start the student as the teacher's copy, and teach it soft labels without noise."
     )
     cluster_epochs: int = setting(10, "Epochs in which the student learns the clusters.")
     feedback_weight: float = setting(1.0, "Weight of the student's feedback in the teacher's loss.")
@@ -107,7 +107,7 @@ class Settings:
     label_balance: float = setting(0.0, "As balance, for pseudo-labels.", 0, 1)
     confidence: float = setting(
         0.0,
-        "Lower the student's confidence to its source accuracy, or this if less; 0 for never.",
+        "Set the student's confidence to its source accuracy, or this if less; 0 for never.",
         0,
         1,
     )

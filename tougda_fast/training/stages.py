@@ -40,7 +40,8 @@ def three_stages(task: Task) -> Plan:
     modules["student"] = student = Student(task, teacher)
     student_terms = [Term("pseudo-labels", student.pseudo_label_loss)]
     student_terms += _gate_terms(task, student.network, "target", "student ")
-    student_optimizers = [Optimizer(student.network, "adam", s.student_lr, s.weight_decay)]
+    decay = 0.0 if s.distil else s.weight_decay  # it would outweigh a faint teacher's soft labels
+    student_optimizers = [Optimizer(student.network, "adam", s.student_lr, decay)]
     clustering = Update([Term("clusters", student.cluster_loss)], student_optimizers[:1])
     if s.align and not s.distil:  # a copy of the teacher is aligned already
         modules["student adaptation"] = adaptation = Adaptation(

@@ -75,7 +75,7 @@ class Student(torch.nn.Module):
             self._meet_source(step)
         logits, (labels, weights) = step.output(self.network, "target").logits, self._labels(step)
         if self.task.settings.distil:
-            weights = torch.ones_like(weights)
+            return self.pseudo_labels.distillation_loss(logits, step.pair.target_index)
         return weighted_cross_entropy(logits, labels, weights)
 
     def embed(self, step: Step) -> Embedded:
@@ -100,9 +100,8 @@ class Student(torch.nn.Module):
 
     @torch.no_grad()
     def calibrate(self) -> None:
-        """Hard labels leave the student too sure. Shrink its logits, which changes no prediction,
-        until its mean confidence on the target equals its accuracy on the source, taken in the
-        target's class shares."""
+        """Scale the student's logits, which changes no prediction, until its mean confidence on the
+        target equals its accuracy on the source, taken in the target's class shares."""
         pairs = list(itertools.islice(self.task.scheduler.epoch(0), 50))
         labels = torch.cat([self.task.source_labels(pair) for pair in pairs])
         guesses = self.network.infer(pair.source for pair in pairs).argmax(1)
@@ -117,7 +116,7 @@ class Student(torch.nn.Module):
         accuracy = ((right + 0.5) / (seen + 1) * predicted).sum() / len(logits)
         # Through its teacher, the student has seen a little of those labels.
         accuracy = accuracy.clamp(max=self.task.settings.confidence)
-        gains = torch.logspace(-2, 0, 60).tolist()
+        gains = torch.logspace(-2, 1.5, 106).tolist()
         gain = min(gains, key=lambda g: abs((g * logits.T).softmax(0).amax(0).mean() - accuracy))
         for parameter in self.network.head.parameters():
             parameter.mul_(gain)
