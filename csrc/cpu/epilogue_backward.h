@@ -33,20 +33,19 @@ void epilogue_backward(const EpilogueBackwardArgs& a) {
   with_dtype(a.dtype, [&](auto stored) {
     using T = decltype(stored);
     using Real = RealOf<T>;
-    const int64_t step = budget_for(a.width), tasks = (a.rows + step - 1) / step;
+    const Parts parts(a.rows, budget_for(a.width));
     const int64_t stride = a.width + Buffer<Real>::kPadding;  // no two tasks share a cache line
-    const Buffer<Real> sums(tasks * stride);
+    const Buffer<Real> sums(parts.count * stride);
     expect_writes(a.grad, a.rows * a.width * sizeof(T));
-    parallel(tasks, [&](int64_t task) {
-      std::memset(sums + task * stride, 0, a.width * sizeof(Real));
-      epilogue_backward_rows<T>(a, task * step, lesser(a.rows, (task + 1) * step),
-                                sums + task * stride);
+    parallel(parts, [&](int64_t part, int64_t begin, int64_t end) {
+      std::memset(sums + part * stride, 0, a.width * sizeof(Real));
+      epilogue_backward_rows<T>(a, begin, end, sums + part * stride);
     });
     if (!a.with_bias) return;
     Real* total = static_cast<Real*>(a.grad_bias);
     for (int64_t c = 0; c < a.width; ++c) total[c] = 0;
-    for (int64_t task = 0; task < tasks; ++task) {
-      for (int64_t c = 0; c < a.width; ++c) total[c] += sums[task * stride + c];
+    for (int64_t part = 0; part < parts.count; ++part) {
+      for (int64_t c = 0; c < a.width; ++c) total[c] += sums[part * stride + c];
     }
   });
 }

@@ -79,7 +79,7 @@ void narrow_rows(const NarrowProductArgs a, int64_t begin, int64_t end) {
 }
 
 void narrow_product(const NarrowProductArgs& a) {
-  const int64_t rows = a.shape.rows, width = a.shape.width, step = budget_for(width);
+  const int64_t rows = a.shape.rows, width = a.shape.width;
   if (is_tiled(a.shape, a.biases, a.by_output)) {
     const Strided transposed{static_cast<const float*>(a.weight), 1, width};
     return tiled_product(static_cast<const float*>(a.x), rows, width, transposed, a.shape.outputs,
@@ -87,8 +87,8 @@ void narrow_product(const NarrowProductArgs& a) {
                          static_cast<float*>(a.out));
   }
   with_dtype(a.shape.dtype, [&](auto stored) {
-    parallel((rows + step - 1) / step, [&](int64_t task) {
-      narrow_rows<decltype(stored)>(a, task * step, lesser(rows, (task + 1) * step));
+    parallel(Parts(rows, budget_for(width)), [&](int64_t, int64_t begin, int64_t end) {
+      narrow_rows<decltype(stored)>(a, begin, end);
     });
   });
 }
@@ -112,8 +112,8 @@ TOUGDA_INLINE void combine(const T* factors, int64_t step, const T* rows, int64_
   }
   if constexpr (K * N > 1) {
     if (column == width) return;
-    combine<T, To, (K > 1 ? N : (N > 4 ? 4 : 1)), (K > 2 ? 2 : 1)>(factors, step, rows, count,
-                                                                   width, add, to, column);
+    combine<T, To, (K > 1 ? N : (N > 4 ? 4 : 1)), (K > 1 ? K / 2 : 1)>(factors, step, rows, count,
+                                                                       width, add, to, column);
   }
 }
 
@@ -148,16 +148,14 @@ void narrow_product_backward_as(const NarrowProductBackwardArgs& a) {
   const int64_t rows = a.shape.rows, width = a.shape.width, outputs = a.shape.outputs;
   const bool tiled = is_tiled(a.shape, a.biases, a.by_output) && !a.add;
   const float *grad = static_cast<const float*>(a.grad_out), *x = static_cast<const float*>(a.x);
-  // A fixed number of partial sums keeps the result the same at any thread count. Tiled ones are
-  // large, so they are few, and even in number.
-  const int64_t parts = tiled ? 2 * lesser<int64_t>(16, 1 + rows / 2048)
-                              : lesser<int64_t>(64, 1 + rows / budget_for(width));
-  const int64_t size = outputs * width, stride = size + outputs + Buffer<Real>::kPadding;
-  const Buffer<Real> buffer(parts * stride);
+  // Tiled partial sums are large, so they are few.
+  const Parts parts = tiled ? Parts(rows, 1024, 32) : Parts(rows, budget_for(width), 64);
+  const int64_t size = outputs * width, padding = Buffer<Real>::kPadding;
+  const int64_t stride = (size + outputs + padding) / padding * padding;  // whole cache lines
+  const Buffer<Real> buffer(parts.count * stride);
   Real* sums = buffer;
   expect_writes(a.add ? nullptr : a.grad_x, rows * width * sizeof(T));
-  parallel(parts, [&](int64_t part) {
-    const int64_t begin = rows * part / parts, end = rows * (part + 1) / parts;
+  parallel(parts, [&](int64_t part, int64_t begin, int64_t end) {
     Real* own = sums + part * stride;
     std::memset(own, 0, stride * sizeof(Real));
     if constexpr (std::is_same_v<T, float>) {
@@ -172,7 +170,7 @@ void narrow_product_backward_as(const NarrowProductBackwardArgs& a) {
     tiled_product(grad, rows, outputs, {static_cast<const float*>(a.weight), width, 1}, width,
                   nullptr, static_cast<float*>(a.grad_x));
   }
-  for (int64_t part = 1; part < parts; ++part) {
+  for (int64_t part = 1; part < parts.count; ++part) {
     for (int64_t k = 0; k < stride; ++k) sums[k] += sums[part * stride + k];
   }
   for (int64_t k = 0; k < size; ++k) store_one(static_cast<T*>(a.grad_weight) + k, sums[k]);

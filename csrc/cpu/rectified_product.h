@@ -47,13 +47,12 @@ void copy_as_tiles(const float* weight, int64_t inputs, int64_t width, float* ti
 
 void rectified_product(const RectifiedProductArgs& args) {
   constexpr int N = kLanes<float>;
-  const Buffer<float> buffer(args.inputs * args.width);
-  float* tiles = cache_aligned(buffer);
+  const Buffer<float> tiles(args.inputs * args.width);
   copy_as_tiles(args.weight, args.inputs, args.width, tiles);
   expect_writes(args.out, args.rows * args.width * sizeof(float));
-  parallel((args.rows + kRectifiedRows - 1) / kRectifiedRows, [&](int64_t block) {
+  parallel(Parts(args.rows, kRectifiedRows), [&](int64_t, int64_t first, int64_t end) {
     const RectifiedProductArgs a = args;
-    const int64_t first = block * kRectifiedRows, rows = lesser(kRectifiedRows, a.rows - first);
+    const int64_t rows = end - first;
     const Nonzeros nonzeros(a.x + first * a.inputs, rows, a.inputs);
     const int32_t *starts = nonzeros.starts, *columns = nonzeros.columns;
     for (int64_t column = 0; column < a.width; column += kTile) {
@@ -105,21 +104,20 @@ void rectified_block_backward(const RectifiedProductBackwardArgs a, const float*
 }
 
 void rectified_product_backward(const RectifiedProductBackwardArgs& a) {
-  // A fixed number of partial sums keeps the result the same at any thread count.
-  const int64_t size = a.inputs * a.width, parts = lesser<int64_t>(16, 1 + a.rows / kRectifiedRows);
-  const Buffer<float> buffer((1 + parts) * size);
-  float *tiles = cache_aligned(buffer), *sums = tiles + size;
+  const Parts parts(a.rows, 2 * kRectifiedRows, 16);
+  const int64_t size = a.inputs * a.width;
+  const Buffer<float> tiles((1 + parts.count) * size);
+  float* sums = tiles + size;
   copy_as_tiles(a.weight, a.inputs, a.width, tiles);
   expect_writes(a.grad_x, a.rows * a.inputs * sizeof(float));
-  parallel(parts, [&](int64_t part) {
+  parallel(parts, [&](int64_t part, int64_t begin, int64_t end) {
     std::memset(sums + part * size, 0, size * sizeof(float));
-    const int64_t end = a.rows * (part + 1) / parts;
-    for (int64_t first = a.rows * part / parts; first < end; first += kRectifiedRows) {
+    for (int64_t first = begin; first < end; first += kRectifiedRows) {
       rectified_block_backward(a, tiles, first, lesser(kRectifiedRows, end - first),
                                sums + part * size);
     }
   });
-  for (int64_t part = 1; part < parts; ++part) {
+  for (int64_t part = 1; part < parts.count; ++part) {
     for (int64_t k = 0; k < size; ++k) sums[k] += sums[part * size + k];
   }
   for (int64_t column = 0; column < a.width; column += kTile) {

@@ -74,14 +74,21 @@ void run_tasks(int64_t count, void (*run)(int64_t, const void*), const void* con
   if (job.out_of_memory) throw std::bad_alloc();
 }
 
+// By hand, since glibc's aligned allocation passes its per-thread cache by.
 void* allocate(size_t bytes) {
-  void* memory = std::malloc(bytes ? bytes : 1);
-  if (!memory) throw std::bad_alloc();
+  char* block = static_cast<char*>(std::malloc(bytes + kCacheLine));
+  if (!block) throw std::bad_alloc();
+  const char shift = kCacheLine - reinterpret_cast<uintptr_t>(block) % kCacheLine;
+  char* memory = block + shift;
+  memory[-1] = shift;
   expect_writes(memory, bytes);
   return memory;
 }
 
-void release(void* memory) { std::free(memory); }
+void release(void* memory) {
+  char* shifted = static_cast<char*>(memory);
+  std::free(shifted - shifted[-1]);
+}
 
 void keep_freed_memory([[maybe_unused]] bool keep) {
 #ifdef __GLIBC__

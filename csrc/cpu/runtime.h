@@ -13,6 +13,8 @@ void use_thread_pool(uintptr_t parallel_for, uintptr_t get_num_threads);
 int64_t thread_count();
 void run_tasks(int64_t count, void (*run)(int64_t task, const void* context), const void* context);
 
+constexpr size_t kCacheLine = 64;
+// The memory starts on a cache line, so that no vector straddles two.
 void* allocate(size_t bytes);
 void release(void* memory);
 // Whether the C library holds on to freed memory, or returns it to the system.
@@ -83,6 +85,22 @@ T greater(T a, T b) {
 
 // Entries per task for rows this wide: about 10 microseconds of work.
 inline int64_t budget_for(int64_t width) { return greater<int64_t>(64, 65536 / (width + 16)); }
+
+// Dense rows in equal parts, an even number of them if there are several. Every kernel thereby
+// gives each of two cores the same half, which stays in that core's cache. The cut does not depend
+// on the number of threads.
+struct Parts {
+  int64_t rows, count;
+  Parts(int64_t rows, int64_t per_part, int64_t most = INT64_MAX)
+      : rows(rows), count(lesser(most, 2 * rows < per_part ? 1 : 2 + rows / per_part / 2 * 2)) {}
+  int64_t start(int64_t part) const { return rows / count * part + lesser(part, rows % count); }
+};
+
+// Calls body(part, its first row, one past its last).
+template <class Body>
+void parallel(const Parts& parts, const Body& body) {
+  parallel(parts.count, [&](int64_t k) { body(k, parts.start(k), parts.start(k + 1)); });
+}
 
 }  // namespace
 }  // namespace tougda

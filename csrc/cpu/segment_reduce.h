@@ -9,6 +9,15 @@ namespace {
 // Rows are walked in blocks of this many: down a block in registers, along memory between blocks.
 constexpr int64_t kBlockRows = 8;
 
+// Loads a vector of a row, and fetches the same place in the next block: the processor's own
+// prefetching does not follow this order.
+template <int N, class T>
+TOUGDA_INLINE Vec<RealOf<T>, N> load_ahead(const T* from, int64_t width) {
+  const uintptr_t next = reinterpret_cast<uintptr_t>(from) + kBlockRows * width * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const void*>(next));
+  return load<N>(from);
+}
+
 template <class V>
 TOUGDA_INLINE V larger_or_nan(V best, V x) {
   return x != x ? x : (x > best ? x : best);
@@ -47,7 +56,7 @@ void segment_reduce_task(const SegmentReduceArgs& args, const Task& task, RealOf
         };
         if (row > begin) join(running);
         for (int64_t r = row; r < stop; ++r) {
-          const V x = load<N>(src + r * width + c);
+          const V x = load_ahead<N>(src + r * width + c, width);
           sum += x;
           if constexpr (Max) max = larger_or_nan(max, x);
           if constexpr (Min) min = smaller_or_nan(min, x);
@@ -112,30 +121,10 @@ struct SegmentGradient {
     return ((x == extremum) | (x != x)) ? value : V{};
   }
 
-  // ties is [of max | of min], each `width` wide.
-  void count_ties(int64_t segment, int64_t begin, int64_t end, Real* ties) const {
-    const SegmentGradient self = *this;
-    const int64_t width = a.width;
-    for (int64_t row = begin; row < end; row += kBlockRows) {
-      for_each_vector<kLanes<T>>(width, [&](auto lanes, int64_t c) TOUGDA_LAMBDA {
-        constexpr int N = decltype(lanes)::value;
-        using V = Vec<Real, N>;
-        const auto count = [&](int64_t which, Real* total) TOUGDA_LAMBDA {
-          const V extremum = self.template block<N>(self.a.out, segment, which, c);
-          V found = row > begin ? load<N>(total) : V{};
-          for (int64_t r = row; r < lesser(row + kBlockRows, end); ++r) {
-            found += where_tied(load<N>(static_cast<const T*>(self.a.src) + r * width + c),
-                                extremum, V{} + 1);
-          }
-          store<N>(total, found);
-        };
-        if constexpr (Max) count(self.a.at.max, ties + c);
-        if constexpr (Min) count(self.a.at.min, ties + width + c);
-      });
-    }
-  }
-
-  void write(int64_t segment, int64_t begin, int64_t end, const Real* ties) const {
+  // One pass over these rows. It writes their gradient, given `ties`, or counts ties into `found`,
+  // or both. Either is [of max | of min], each `width` wide.
+  template <bool Write, bool Count>
+  void pass(int64_t segment, int64_t begin, int64_t end, const Real* ties, Real* found) const {
     const SegmentGradient self = *this;
     const SegmentReduceBackwardArgs& args = self.a;
     const int64_t width = a.width;
@@ -149,56 +138,68 @@ struct SegmentGradient {
           return self.template block<N>(matrix, segment, which, c);
         };
         const V common = of(args.grad_out, args.at.sum) + share * of(args.grad_out, args.at.mean);
-        V max{}, min{}, to_max{}, to_min{};
-        if constexpr (Max)
-          max = of(args.out, args.at.max),
-          to_max = of(args.grad_out, args.at.max) / load<N>(ties + c);
-        if constexpr (Min)
-          min = of(args.out, args.at.min),
-          to_min = of(args.grad_out, args.at.min) / load<N>(ties + width + c);
+        V extremum[2] = {}, to_tied[2] = {}, count[2] = {};
+        const auto each_extremum = [&](const auto& body) TOUGDA_LAMBDA {
+          if constexpr (Max) body(0, args.at.max);
+          if constexpr (Min) body(1, args.at.min);
+        };
+        each_extremum([&](int k, int64_t which) TOUGDA_LAMBDA {
+          extremum[k] = of(args.out, which);
+          if (Write) to_tied[k] = of(args.grad_out, which) / load<N>(ties + k * width + c);
+          if (Count && row > begin) count[k] = load<N>(found + k * width + c);
+        });
         for (int64_t r = row; r < lesser(row + kBlockRows, end); ++r) {
           V g = common;
-          if constexpr (Max || Min) {
-            const V x = load<N>(static_cast<const T*>(args.src) + r * width + c);
-            if constexpr (Max) g += where_tied(x, max, to_max);
-            if constexpr (Min) g += where_tied(x, min, to_min);
-          }
-          store<N>(static_cast<T*>(args.grad_src) + r * width + c, g);
+          each_extremum([&](int k, int64_t) TOUGDA_LAMBDA {
+            const V x = load_ahead<N>(static_cast<const T*>(args.src) + r * width + c, width);
+            g += where_tied(x, extremum[k], to_tied[k]);
+            count[k] += where_tied(x, extremum[k], V{} + 1);
+          });
+          if (Write) store<N>(static_cast<T*>(args.grad_src) + r * width + c, g);
         }
+        each_extremum([&](int k, int64_t) TOUGDA_LAMBDA {
+          if (Count) store<N>(found + k * width + c, count[k]);
+        });
       });
     }
   }
 
+  // A short segment is counted and then written, from the cache. A long one would be read from
+  // memory twice, so it is written as if nothing tied, and again only if something did.
   void run() const {
+    constexpr bool kExtrema = Max || Min;
     const Plan plan(a.indptr, a.segments, budget_for(a.width), Plan::kSplit);
     const int64_t stride = 2 * a.width;
-    const Buffer<Real> piece_ties(plan.pieces * stride);
-    if ((Max || Min) && plan.pieces) {  // a long segment's totals end up with its first piece
-      std::memset(piece_ties, 0, plan.pieces * stride * sizeof(Real));
-      parallel(plan, [&](const Task& task) {
-        if (task.kind == Task::kPiece) {
-          count_ties(task.row_begin, task.entry_begin, task.entry_end,
-                     piece_ties + task.piece * stride);
-        } else if (task.kind == Task::kMerge) {
-          for (int64_t p = task.first_piece + 1; p < task.piece; ++p) {
-            for (int64_t c = 0; c < stride; ++c)
-              piece_ties[task.first_piece * stride + c] += piece_ties[p * stride + c];
-          }
-        }
-      });
-    }
-    parallel(plan.count, [&](int64_t k) {
-      const Task& task = plan.tasks[k];
+    const Buffer<Real> ones(stride), piece_ties(plan.pieces * stride);
+    for (int64_t c = 0; c < stride; ++c) ones[c] = 1;
+    std::memset(piece_ties, 0, plan.pieces * stride * sizeof(Real));
+    parallel(plan, [&](const Task& task) {
       if (task.kind == Task::kPiece) {
-        return write(task.row_begin, task.entry_begin, task.entry_end,
-                     piece_ties + task.first_piece * stride);
+        return pass<true, kExtrema>(task.row_begin, task.entry_begin, task.entry_end, ones,
+                                    piece_ties + task.piece * stride);
+      }
+      if (task.kind == Task::kMerge) {  // the totals end up with the first piece
+        for (int64_t p = task.first_piece + 1; p < task.piece; ++p) {
+          for (int64_t c = 0; c < stride; ++c)
+            piece_ties[task.first_piece * stride + c] += piece_ties[p * stride + c];
+        }
+        return;
       }
       const Buffer<Real> ties(stride);
       for (int64_t segment = task.row_begin; segment < task.row_end; ++segment) {
-        if constexpr (Max || Min)
-          count_ties(segment, a.indptr[segment], a.indptr[segment + 1], ties);
-        write(segment, a.indptr[segment], a.indptr[segment + 1], ties);
+        const int64_t begin = a.indptr[segment], end = a.indptr[segment + 1];
+        if constexpr (kExtrema) pass<false, true>(segment, begin, end, nullptr, ties);
+        pass<true, false>(segment, begin, end, ties, nullptr);
       }
+    });
+    parallel(kExtrema && plan.pieces ? plan.count : 0, [&](int64_t k) {
+      const Task& task = plan.tasks[k];
+      if (task.kind != Task::kPiece) return;
+      const Real* ties = piece_ties + task.first_piece * stride;
+      Real most = 0;
+      for (int64_t c = 0; c < stride; ++c) most = greater(most, ties[c]);
+      if (most > 1)
+        pass<true, false>(task.row_begin, task.entry_begin, task.entry_end, ties, nullptr);
     });
   }
 };

@@ -45,10 +45,6 @@ using Vec = typename VectorOf<T, N>::type;
 template <int N>
 using Count = std::integral_constant<int, N>;
 
-TOUGDA_INLINE float* cache_aligned(float* p) {
-  return reinterpret_cast<float*>((reinterpret_cast<uintptr_t>(p) + 63) & ~uintptr_t(63));
-}
-
 template <class To, class From>
 TOUGDA_INLINE To reinterpret(const From& from) {
   To to;

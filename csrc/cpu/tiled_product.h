@@ -20,14 +20,10 @@ struct Strided {
 // A matrix as panels of kPanelWidth columns, each contiguous and filled up with zeros.
 struct Panels {
   int64_t most_rows, columns;
-  Buffer<float> buffer;
-  float* data;  // on a cache line, so that no vector straddles two
+  Buffer<float> data;
 
   Panels(int64_t most_rows, int64_t columns)
-      : most_rows(most_rows),
-        columns(columns),
-        buffer(most_rows * (columns + kPanelWidth)),
-        data(cache_aligned(buffer)) {}
+      : most_rows(most_rows), columns(columns), data(most_rows * (columns + kPanelWidth)) {}
 
   void pack(const Strided from, int64_t rows) const {
     for (int64_t row = 0; row < rows; ++row) {

@@ -1,5 +1,6 @@
 // Builds, transposes and cuts CSR structure, in time linear in nodes and entries.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "kernels.h"
@@ -95,25 +96,44 @@ void transpose(const TransposeArgs& args) {
       });
 }
 
+namespace {
+
 // A packed graph owns the same run of entries in the CSR and in its transpose.
-void cut_batch(const CutBatchArgs& args) {
-  const CutBatchArgs a = args;
-  for (int64_t g = 0; g < a.num_graphs; ++g) {
+void cut_graphs(const CutBatchArgs a, int64_t first_graph, int64_t end_graph) {
+  constexpr int64_t kAhead = 4;  // graphs: each starts at a random place in five arrays
+  for (int64_t g = first_graph; g < end_graph; ++g) {
+    const int64_t far = a.packed_ptr[a.chosen[std::min(g + 2 * kAhead, end_graph - 1)]];
+    const int64_t near = a.packed_ptr[a.chosen[std::min(g + kAhead, end_graph - 1)]];
+    __builtin_prefetch(a.packed_indptr + far);
+    __builtin_prefetch(a.packed_t_indptr + far);
+    __builtin_prefetch(a.packed_indices + a.packed_indptr[near]);
+    __builtin_prefetch(a.packed_t_indices + a.packed_indptr[near]);
+    __builtin_prefetch(a.packed_t_entry + a.packed_indptr[near]);
+
     const int64_t first_node = a.packed_ptr[a.chosen[g]];
     const int64_t node_shift = first_node - a.ptr[g];
     const int64_t entry_shift = a.packed_indptr[first_node] - a.entry_ptr[g];
-    for (int64_t i = a.ptr[g], end = a.ptr[g + 1]; i < end; ++i) {
-      a.nodes[i] = i + node_shift;
-      a.indptr[i] = a.packed_indptr[i + node_shift] - entry_shift;
-      a.t_indptr[i] = a.packed_t_indptr[i + node_shift] - entry_shift;
-    }
-    for (int64_t e = a.entry_ptr[g], end = a.entry_ptr[g + 1]; e < end; ++e) {
-      a.entries[e] = e + entry_shift;
-      a.indices[e] = int32_t(a.packed_indices[e + entry_shift] - node_shift);
-      a.t_indices[e] = int32_t(a.packed_t_indices[e + entry_shift] - node_shift);
-      a.t_entry[e] = a.packed_t_entry[e + entry_shift] - entry_shift;
-    }
+    // A loop an array, so that each is vectorised.
+    const auto copy = [g](const int64_t* ptr, const auto* from, int64_t shift, auto* to) {
+      for (int64_t k = 0, first = ptr[g], count = ptr[g + 1] - first; k < count; ++k)
+        to[first + k] = from[k] - shift;
+    };
+    const int64_t first_entry = a.packed_indptr[first_node];
+    std::iota(a.nodes + a.ptr[g], a.nodes + a.ptr[g + 1], first_node);
+    copy(a.ptr, a.packed_indptr + first_node, entry_shift, a.indptr);
+    copy(a.ptr, a.packed_t_indptr + first_node, entry_shift, a.t_indptr);
+    std::iota(a.entries + a.entry_ptr[g], a.entries + a.entry_ptr[g + 1], first_entry);
+    copy(a.entry_ptr, a.packed_indices + first_entry, node_shift, a.indices);
+    copy(a.entry_ptr, a.packed_t_indices + first_entry, node_shift, a.t_indices);
+    copy(a.entry_ptr, a.packed_t_entry + first_entry, entry_shift, a.t_entry);
   }
+}
+
+}  // namespace
+
+void cut_batch(const CutBatchArgs& a) {
+  parallel(Parts(a.num_graphs, 64),
+           [&](int64_t, int64_t first, int64_t end) { cut_graphs(a, first, end); });
   a.indptr[a.num_nodes] = a.t_indptr[a.num_nodes] = a.num_entries;
 }
 
