@@ -9,7 +9,7 @@ from torch.nn.functional import softplus
 
 from tougda_fast.baselines.gin import IsomorphismLayer
 from tougda_fast.baselines.networks import Classifier, Stack
-from tougda_fast.baselines.plans import SOURCE_ONLY, optimizer_for, source_only
+from tougda_fast.baselines.plans import SOURCE_ONLY, source_only
 from tougda_fast.graph import Graph
 from tougda_fast.training.loop import Phase, Plan, Step, Term, Update
 from tougda_fast.training.method import Method
@@ -94,7 +94,7 @@ def plan(task: Task) -> Plan:
     pretrain = Update([Term("ego graphs", information)], [learner])
     classify = Update(
         [Term("source", lambda step: task.source_loss(net.head(frozen()), step.pair))],
-        [optimizer_for(task, net.head)],
+        [task.optimizer(net.head)],
     )
     phases = [
         Phase("pre-training", s.pretrain_epochs, [pretrain], net),

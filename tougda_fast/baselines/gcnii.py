@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tougda_fast import ops
 from tougda_fast.baselines.networks import Classifier, convolution
-from tougda_fast.baselines.plans import SOURCE_ONLY, optimizer_for
+from tougda_fast.baselines.plans import SOURCE_ONLY
 from tougda_fast.graph import Graph
 from tougda_fast.nn import GCN2Conv
 from tougda_fast.training.loop import Phase, Plan, Update
@@ -45,7 +45,7 @@ def network(shape: Shape, s: Settings) -> Classifier:
 def plan(task: Task) -> Plan:
     s, net = task.settings, task.new_network()
     optimizers = [
-        optimizer_for(task, torch.nn.ModuleList([net.encoder.first, net.head])),
+        task.optimizer(torch.nn.ModuleList([net.encoder.first, net.head])),
         Optimizer(net.encoder.convs, s.optimizer, s.lr, CONVOLUTION_DECAY),
     ]
     phase = Phase("training", s.epochs, [Update([task.source_term(net)], optimizers)], net)

@@ -27,13 +27,9 @@ SOURCE_ONLY: dict[str, Any] = {
 ADAPTING = SOURCE_ONLY | {"align": True}
 
 
-def optimizer_for(task: Task, module: torch.nn.Module) -> Optimizer:
-    return Optimizer(module, task.settings.optimizer, task.settings.lr, task.settings.weight_decay)
-
-
 def source_only(task: Task, lr_schedule: Callable[[float], float] = constant) -> Plan:
     network = task.new_network()
-    update = Update([task.source_term(network)], [optimizer_for(task, network)], lr_schedule)
+    update = Update([task.source_term(network)], [task.optimizer(network)], lr_schedule)
     phase = Phase("training", task.settings.epochs, [update], network)
     return Plan([phase], torch.nn.ModuleDict({"network": network}))
 
@@ -53,7 +49,7 @@ def adapt(
             they act as the coefficient of a gradient reversal layer.
         first: updates that each step begins with. If there are any, they alone train the helper.
     """
-    modules, optimizers = torch.nn.ModuleDict({"network": network}), [optimizer_for(task, network)]
+    modules, optimizers = torch.nn.ModuleDict({"network": network}), [task.optimizer(network)]
     if not task.settings.align:
         terms, first = terms[:1], ()
     elif helper is not None:

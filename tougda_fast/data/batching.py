@@ -17,6 +17,8 @@ from tougda_fast.graph import Csr, Graph
 from tougda_fast.ops import SparseFeatures
 from tougda_fast.ops.segments import Segments
 
+_HOST = torch.device("cpu")
+
 
 class Prepared(NamedTuple):
     """A domain as numbers that a network can read. It holds no labels."""
@@ -81,7 +83,7 @@ class Limits(NamedTuple):
 def _sent(array: Array, device: torch.device) -> Tensor:
     """`array` on the device, without waiting for it."""
     tensor = torch.from_numpy(array)
-    return tensor if device.type == "cpu" else tensor.to(device, non_blocking=True)
+    return tensor if device == _HOST else tensor.to(device, non_blocking=True)
 
 
 class Pack:

@@ -24,7 +24,7 @@ class Segments(NamedTuple):
 
 def _copy_offsets(indptr: Tensor, rows: int) -> Tensor:
     """A checked copy, which the caller cannot change before the backward pass."""
-    host = indptr.numpy(force=True).astype(np.int64)
+    host = indptr.numpy(force=not indptr.is_cpu).astype(np.int64)
     if host[0] != 0 or host[-1] != rows or np.count_nonzero(host[1:] < host[:-1]):
         raise InputError(f"indptr must rise from 0 to the number of rows, {rows}, and never fall.")
     return _beside(indptr, host)

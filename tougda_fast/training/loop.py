@@ -154,7 +154,8 @@ def _step_function(
 
     def run(pair: Pair) -> Tensor:
         step = Step(pair)
-        return torch.cat([update(step) for update in updates])
+        losses = [update(step) for update in updates]
+        return torch.cat(losses) if len(losses) > 1 else losses[0]
 
     if not (cuda_graph and scheduler.repeats):
         return run

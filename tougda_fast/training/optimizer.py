@@ -27,6 +27,7 @@ class Optimizer(torch.nn.Module):
         self.kind, self.full_lr, self.weight_decay = kind, lr, weight_decay
         self.register_buffer("lr", self.trained[0].new_tensor(lr, dtype=torch.float32))
         self._counts = self.lr.new_zeros(len(self.trained))  # of steps, for Adam
+        self._ones = torch.ones_like(self._counts)
         # A fused step takes one dtype. A row is a parameter, its first moment, and for Adam its
         # second moment and its count of steps.
         self._rows: dict[torch.dtype, list[tuple[Tensor, ...]]] = {}
@@ -57,7 +58,10 @@ class Optimizer(torch.nn.Module):
             )
             return
         parameters, grads, first, second, counts = columns
-        torch._foreach_add_([self._counts] if len(counts) == len(self.trained) else counts, 1)
+        if len(counts) == len(self.trained):
+            self._counts.add_(self._ones)
+        else:
+            torch._foreach_add_(counts, 1)
         torch._fused_adam_(
             parameters, grads, first, second, [], counts,
             beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, **shared,

@@ -27,7 +27,7 @@ def three_stages(task: Task) -> Plan:
 
     view: View = "both" if s.align or s.meta else "source"
     terms = [task.source_term(teacher, view), *_gate_terms(task, teacher, view)]
-    optimizers = [Optimizer(teacher, s.optimizer, s.lr, s.weight_decay)]
+    optimizers = [task.optimizer(teacher)]
     if s.align:
         modules["adaptation"] = adaptation = Adaptation(task, teacher, partial(embed_both, teacher))
         terms += adaptation.terms()
