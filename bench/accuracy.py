@@ -11,6 +11,7 @@ import tyro
 from sklearn.metrics import roc_auc_score
 
 from bench import accuracy_tables
+from bench.held_out import HELD_OUT
 from bench.scenarios import SCENARIOS, with_noise_edges
 from tougda_fast import TOUGDA, load_pair
 from tougda_fast.data import SUITES
@@ -31,11 +32,13 @@ PLANTED = ("ACMv9", "DBLPv8"), ("DBLPv8", "ACMv9"), ("Citationv1", "DBLPv7")
 
 def study(folder, suite, variant, seeds):
     method, changes = VARIANTS[variant]
-    if suite in SUITES:
-        run_study(suite, folder / suite, [method], seeds, **changes)
-    else:
-        pair = dict(zip(("source", "target"), SCENARIOS[suite](), strict=True))
-        run_study(pair, folder / suite, [method], seeds, targets=["target"], **changes)
+    domains, targets = suite, None
+    if suite not in SUITES:
+        domains = dict(zip(("source", "target"), (SCENARIOS | HELD_OUT)[suite](), strict=True))
+        targets = ["target"]
+    for result in run_study(domains, folder / suite, [method], seeds, targets=targets, **changes):
+        if result["failures"]:
+            raise SystemExit(f"{variant} failed on {suite}: {result['failures']}")
 
 
 def gate_auc(names, seed):
@@ -59,12 +62,11 @@ def main(
     folder: Path,
     /,
     variants: tuple[str, ...] = tuple(VARIANTS),
-    suites: tuple[str, ...] = (*SUITES, "generated", "planted"),
+    suites: tuple[str, ...] = (*SUITES, "generated", "held out", "planted"),
     seeds: int = 3,
 ):
-    studies = [suite for suite in suites if suite in SUITES] + [*SCENARIOS] * (
-        "generated" in suites
-    )
+    groups = {"generated": SCENARIOS, "held out": HELD_OUT, "planted": ()}
+    studies = [name for suite in suites for name in groups.get(suite, [suite])]
     for variant in variants:
         for suite in studies:
             study(folder, suite, variant, seeds)
