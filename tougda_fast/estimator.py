@@ -1,10 +1,9 @@
 """Fit, predict, save and load."""
 
-import difflib
 import logging
 import os
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from tougda_fast.backends.choice import (
     resolve_device,
     use_backend,
 )
-from tougda_fast.baselines import METHODS, find_method
+from tougda_fast.baselines import METHODS, find_method, users_code
 from tougda_fast.data import Domain, as_domain
 from tougda_fast.data.arrays import Array, is_instance
 from tougda_fast.data.batching import (
@@ -38,7 +37,7 @@ from tougda_fast.errors import InputError
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.ops.segments import layout
-from tougda_fast.training import distributed, layerwise, recipes, sizing
+from tougda_fast.training import distributed, fingerprint, layerwise, recipes, sizing
 from tougda_fast.training.checkpoint import Checkpoint, recorded_batching, run_identity
 from tougda_fast.training.isolation import own_generators, plain_torch
 from tougda_fast.training.loop import Epoch, Plan, train
@@ -46,7 +45,7 @@ from tougda_fast.training.method import Method
 from tougda_fast.training.model import Model, load_model, new_network, save_model
 from tougda_fast.training.network import Network, Shape
 from tougda_fast.training.pipeline import Pipeline
-from tougda_fast.training.settings import Settings, deciding
+from tougda_fast.training.settings import Settings, checked_changes, deciding
 from tougda_fast.training.task import Task
 from tougda_fast.training.user_encoder import EncoderSource
 
@@ -95,16 +94,10 @@ class TOUGDA:
         self._method = find_method(method)
         if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
             raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-        known = [declared.name for declared in fields(Settings)]
-        for name in settings.keys() - known:
-            hints = "".join(
-                f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, 1)
-            )
-            raise InputError(f"There is no setting {name!r}.{hints}")
-        checked = Settings(**settings)
+        self.changes = checked_changes(settings)
+        checked = Settings(**self.changes)
         layout(checked.readout.split("+"))
         self.recipe, self.seed, self.method = recipe, int(seed), self._method.name
-        self.changes = {name: getattr(checked, name) for name in settings}
         self.device, self.backend = resolve_device(str(device)), backend
         self.encoder, self.cuda_graph = encoder, cuda_graph
         self._model: Model | None = None
@@ -126,6 +119,8 @@ class TOUGDA:
             observer: called after each epoch. It may predict with this model, and cannot affect it.
             checkpoint: a file that is written every `checkpoint_seconds`, and resumed if it exists.
         """
+        if checkpoint and Path(checkpoint).is_dir():
+            raise InputError(f"checkpoint must name a file, but {checkpoint} is a folder.")
         target = as_domain(target).without_labels()
         source = as_domain(source)
         with use_backend(self.backend):
@@ -141,7 +136,7 @@ class TOUGDA:
             _check_ranks_agree(pair, settings, self.seed)
             if path:
                 run = self.method, self.seed, self.device, settings
-                identity = run_identity(*run, pair.source, pair.target, labels)
+                identity = run_identity(*run, pair.source, pair.target, labels, *self._own(pair))
             # Unlike machines round their features differently, so rank 0's word stands.
             identity = bytes(distributed.from_first(torch.tensor([*identity.encode()]))).decode()
             recorded = recorded_batching(path, identity) if path else None
@@ -161,6 +156,18 @@ class TOUGDA:
         network.zero_grad()
         self._model = model
         return self
+
+    def _own(self, pair: Preparation) -> list[Any]:
+        """What decides this run, but shows in neither the method's name nor the settings."""
+        own = [users_code(self._method)]
+        if (encoder := self.encoder) is not None:
+            with own_generators(self.seed, self.device):
+                is_built = isinstance(encoder, torch.nn.Module)
+                module: Any = encoder if is_built else encoder(pair.source.x.shape[1])
+            own.append(fingerprint.of_module(module))
+        if pair.source.ptr is None and self.changes.get("batch_size") == Settings.batch_size:
+            own.append("sampled")
+        return [part for part in own if part]
 
     def _prepare(
         self, source: Domain, target: Domain, labels: Tensor
@@ -303,10 +310,11 @@ class TOUGDA:
         device: str = "auto",
         backend: str = "auto",
         encoder: EncoderSource | None = None,
-        method: Method | None = None,
+        method: str | Method = "tougda",
     ) -> "TOUGDA":
         """Open a saved model. One fitted with a user's `encoder` or `method` needs that again."""
-        methods = METHODS | ({method.name: method} if method else {})
+        given = find_method(method)
+        methods = METHODS | {given.name: given}
         model = load_model(Path(folder), encoder, methods)
         arguments: dict[str, Any] = model.arguments | {"method": methods[model.arguments["method"]]}
         estimator = cls(**arguments, device=device, backend=backend, encoder=encoder)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.fixtures.pairs import write_pair
 from tests.samples import rings_and_paths
+from tougda_fast import InputError
 from tougda_fast.data import ReadOptions, load_pair
 from tougda_fast.study.domains import find_target, load_domains
 
@@ -54,3 +55,21 @@ def test_folders_have_the_same_short_names_however_they_are_reached(tmp_path, mo
 def test_a_folder_name_that_is_not_utf8_gives_a_name_that_can_be_written(tmp_path):
     path = write_folder(tmp_path / os.fsdecode(b"caf\xe9"), [1, 2])
     assert load_pair(path, path)[0].name.encode().endswith(b"caf?")
+
+
+def test_names_that_the_user_chose_are_not_taken_for_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.makedirs("2020/eu")
+    given = {"2020/eu": rings_and_paths(9), 2021: rings_and_paths(9, 1)}
+    names = list(load_domains(given, ReadOptions()))
+    assert names == ["2020/eu", "2021"] and find_target(2021, names) == "2021"
+    with pytest.raises(InputError, match="target must be one of"):
+        find_target("typo/2021", names)
+
+
+def test_classes_match_in_any_letter_case_and_domains_with_none_in_common_are_refused(tmp_path):
+    labels = {"lower": ["cat", "dog"], "upper": ["Cat", "DOG"], "other": ["eel", "fox"]}
+    lower, upper, other = (write_folder(tmp_path / name, labels[name]) for name in labels)
+    assert "lacks" not in " ".join(load_domains([lower, upper], ReadOptions())["upper"].notes)
+    with pytest.raises(InputError, match="lower and other have no class in common: cat, dog"):
+        load_domains([lower, other], ReadOptions())

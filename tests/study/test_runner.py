@@ -239,3 +239,14 @@ def test_embeddings_are_pictured_for_any_target(study, tmp_path, monkeypatch):
     monkeypatch.setattr(figures, "flattened", lambda embeddings: embeddings[:, :2])
     study(targets=["a"], analyses=["embeddings"])
     assert "samples of b → a" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["encoder", "recipe", "seed", "method"])
+def test_an_argument_of_the_estimator_is_refused_and_not_ignored(study, name):
+    with pytest.raises(InputError, match=f"no setting '{name}'"):
+        study(**{name: None})
+
+
+def test_a_misspelt_setting_of_a_method_is_named(study):
+    with pytest.raises(InputError, match="Did you mean width"):
+        study([GCN._replace(name="mine", settings={"widht": 3})])

@@ -34,3 +34,15 @@ def test_a_result_reads_as_percentages_with_their_spread():
     runs = [{"seed": k, "accuracy": v, "macro_f1": None} for k, v in enumerate((0.5, 0.6, 0.7))]
     result = mean_over(runs) | {"fit_seconds": 2.04, "runs": runs}
     assert readable(result) == {"accuracy": "60.0 +/- 10.0 %", "fit_seconds": "2.0", "runs": "3"}
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"),
+    [([False, True], [0, 1]), ([0, 1], ["FALSE", "true"]), (["cat", "dog"], ["Cat", "DOG "])],
+)
+def test_labels_are_matched_in_any_type_or_letter_case(classes, labels):
+    assert score(Domain(EDGE, y=labels), np.eye(2), np.array(classes))["accuracy"] == 1
+
+
+def test_classes_that_differ_in_case_alone_stay_apart():
+    assert score(Domain(EDGE, y=["a", "A"]), np.eye(2), np.array(["A", "a"]))["accuracy"] == 0

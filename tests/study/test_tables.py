@@ -67,3 +67,10 @@ def test_an_analysis_compares_its_rows_on_the_same_seeds():
     runs.append(record("a", "b", 0, 0.6) | {"analysis": "ablations", "variation": "without"})
     (table,) = Results(runs, "ab").tables()["ablations"]
     assert [row[:2] for row in table.rows] == [["complete", "50.0"], ["without", "60.0"]]
+
+
+def test_a_table_that_is_wider_than_a_page_is_split_and_keeps_every_column():
+    header = ["Method", *(f"M{k} → M{k + 1}" for k in range(12))]
+    text = formats.latex(Table("T", "", header, [["gcn", *(f"{k}0.0 ± 1.0" for k in range(12))]]))
+    rows = [line for line in text.splitlines() if line.startswith("gcn")]
+    assert [row.count("&") for row in rows] == [6, 6] and "T, continued." in text

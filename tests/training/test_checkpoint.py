@@ -9,7 +9,9 @@ import torch
 from tests.fixtures.pairs import QUICK, read_pair
 from tests.fixtures.regenerate import stop_after
 from tougda_fast import TOUGDA, InputError
+from tougda_fast.baselines import METHODS
 from tougda_fast.data.batching import Prepared
+from tougda_fast.nn import SAGEConv
 from tougda_fast.training import recipes
 from tougda_fast.training.checkpoint import run_identity
 from tougda_fast.training.settings import Settings, setting
@@ -61,6 +63,28 @@ def test_the_checkpoint_of_another_run_is_refused(pair, path, change):
     target = target.subset(np.arange(40)) if change == "target" else target
     with pytest.raises(InputError, match="other data, settings, seed"):
         model.fit(source, target, checkpoint=path)
+
+
+@pytest.mark.parametrize("change", ["encoder", "plan", "batch_size"])
+def test_so_is_one_that_differs_in_nothing_but_code_or_sampling(pair, tmp_path, change):
+    def model(changed=None):
+        gcn, aggr = METHODS["gcn"], "sum" if changed == "encoder" else "mean"
+        plan = (lambda task: gcn.plan(task)) if changed == "plan" else gcn.plan
+        options = {"batch_size": 128} if changed == "batch_size" else {}
+        method, encoder = gcn._replace(plan=plan), lambda width: SAGEConv(width, 4, aggr)
+        return TOUGDA(method=method, encoder=encoder, epochs=3, **options)
+
+    path, epochs = tmp_path / "checkpoint", []
+    interrupt(model(), pair, path, 2)
+    with pytest.raises(InputError, match="other data, settings, seed"):
+        model(change).fit(*pair, checkpoint=path)
+    model().fit(*pair, checkpoint=path, observer=epochs.append)
+    assert len(epochs) == 1
+
+
+def test_a_folder_is_no_checkpoint(pair, tmp_path):
+    with pytest.raises(InputError, match="must name a file"):
+        TOUGDA().fit(*pair, checkpoint=tmp_path)
 
 
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:-4] + b"abcd"])

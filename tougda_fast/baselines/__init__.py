@@ -1,5 +1,7 @@
 """The methods that `method=` and `--method` choose from."""
 
+from typing import Any
+
 from tougda_fast.baselines.a2gnn import A2GNN
 from tougda_fast.baselines.adagcn import ADAGCN
 from tougda_fast.baselines.cdan import CDAN
@@ -17,6 +19,7 @@ from tougda_fast.baselines.sgc import SGC
 from tougda_fast.baselines.toalign import TOALIGN
 from tougda_fast.baselines.udagcn import UDAGCN
 from tougda_fast.ops.checks import check_choice
+from tougda_fast.training.fingerprint import of_code
 from tougda_fast.training.method import Method
 from tougda_fast.training.stages import three_stages
 
@@ -36,3 +39,9 @@ def find_method(method: str | Method) -> Method:
         return method
     check_choice("method", method, METHODS)
     return METHODS[method]
+
+
+def users_code(method: Method) -> Any:
+    """What tells a user's method from another of that name. None for one of ours."""
+    ours = METHODS.get(method.name) is method
+    return None if ours else [of_code(method.plan), of_code(method.network)]

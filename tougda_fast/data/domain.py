@@ -80,6 +80,11 @@ class Domain:
     def num_samples(self) -> int:
         return len(self.ids)
 
+    @property
+    def classes(self) -> Array:
+        """The distinct labels, in order."""
+        return np.zeros(0) if self.y is None else np.unique(self.y[self.labelled])
+
     def describe(self) -> str:
         """One line: name, sizes and classes. An edge and its reverse count once."""
         senders, receivers = self.edge_index.numpy()
@@ -93,7 +98,7 @@ class Domain:
         if self.y is None:
             parts.append("no labels")
         else:
-            parts.append(counted(len(np.unique(self.y[self.labelled])), "class"))
+            parts.append(counted(len(self.classes), "class"))
             if not self.labelled.all():
                 parts.append(f"{self.labelled.sum():,} labelled")
         return f"{self.name}{f' ({self.origin})' if self.origin else ''}: {', '.join(parts)}"

@@ -44,6 +44,21 @@ def read_labels(value: Any, count: int, labelled: Any = None) -> tuple[Array, Ar
     return y, known, notes
 
 
+def spelled_as(classes: Array, labels: Array) -> list[str]:
+    """The labels as text. One that is a class in another letter case or type gets that class's."""
+    names: list[str] = classes.astype(str).tolist()
+    spellings: dict[object, list[str]] = {}
+    for name in names:
+        spellings.setdefault(_meaning(name), []).append(name)
+    alike = ((text, spellings.get(_meaning(text), [])) for text in labels.astype(str).tolist())
+    return [found[0] if len(found) == 1 else text for text, found in alike]
+
+
+def _meaning(label: str) -> object:
+    number = parse_number(fold(label))
+    return fold(label) if number is None or number != number else number
+
+
 def _without_blanks(y: Array) -> tuple[Array, Array]:
     """Labels as booleans, integers, floats or text, and where they are not blank."""
     known = np.ones(len(y), bool)

@@ -6,11 +6,10 @@ import re
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from tougda_fast.data.benchmarks.registry import BENCHMARKS, CDNE_ACM, SUITES, Benchmark
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.paths import is_data, read_path
+from tougda_fast.data.labels import spelled_as
 from tougda_fast.data.splitting import split_domains
 from tougda_fast.data.text import listed
 from tougda_fast.errors import InputError
@@ -51,15 +50,15 @@ def load_pair(
     second = load_domain(_in_pair(target, source, "test"), options)
     if first.y.dtype.kind == "U":  # never the other way: the target's labels must change nothing
         second = second.with_text_labels()
-    if second.y is not None:
-        theirs, ours = (
-            np.unique(y).astype(str) for y in (second.y[second.labelled], first.y[first.labelled])
-        )
-        unseen = np.setdiff1d(theirs, ours)
-        if len(unseen):
-            note = f"labels that the source lacks are never predicted: {listed(unseen)}"
-            second = second.renamed(second.name, note)
+    if unseen := unseen_labels(first, second):
+        note = f"labels that the source lacks are never predicted: {listed(unseen)}"
+        second = second.renamed(second.name, note)
     return first, second
+
+
+def unseen_labels(source: Domain, target: Domain) -> list[str]:
+    known = set(source.classes.astype(str))
+    return [text for text in spelled_as(source.classes, target.classes) if text not in known]
 
 
 def usual_source(target_name: str) -> str:

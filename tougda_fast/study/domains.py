@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import itertools
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -11,14 +12,19 @@ from typing import Any
 import scipy.sparse as sp
 
 from tougda_fast.data import SUITES, Domain, ReadOptions, as_domain, load_pair
+from tougda_fast.data.arrays import is_instance
 from tougda_fast.data.blocks import update_digest
+from tougda_fast.data.loading import unseen_labels
+from tougda_fast.data.text import listed
 from tougda_fast.errors import InputError
 from tougda_fast.ops.checks import check_choice
 
 
 def load_domains(given: Any, options: ReadOptions) -> dict[str, Domain]:
     """A suite's domains, or those of a list or a mapping, under distinct names."""
-    if isinstance(given, str | os.PathLike | Domain):
+    if isinstance(given, str | os.PathLike | Domain) or is_instance(
+        given, "torch_geometric.data", "Data"
+    ):
         given = [given]
     items = list(given.values() if isinstance(given, Mapping) else given)
     domains = _read(_suite(items) if len(items) < 2 else items, options)
@@ -33,25 +39,38 @@ def load_domains(given: Any, options: ReadOptions) -> dict[str, Domain]:
                 f"Of {domains[0].name} and {domain.name}, one is a network and the other a set of "
                 "graphs. A study's domains must be of one kind."
             )
-    names = _names([*map(str, given)] if isinstance(given, Mapping) else [d.name for d in domains])
+    own = isinstance(given, Mapping)
+    names = _distinct([*map(str, given)] if own else _shortened([d.name for d in domains]))
+    for (name, source), (other, target) in itertools.permutations(
+        zip(names, domains, strict=True), 2
+    ):
+        if len(unseen_labels(source, target)) == len(target.classes):
+            raise InputError(
+                f"{name} and {other} have no class in common: {listed(source.classes, 3)} against "
+                f"{listed(target.classes, 3)}. Give each class one name in every domain."
+            )
     return {name: domain.renamed(name) for name, domain in zip(names, domains, strict=True)}
 
 
-def _names(given: list[str]) -> list[str]:
+def _shortened(given: list[str]) -> list[str]:
     """A path is known by as few of its last parts as will do, so that the files may move."""
     paths = [Path(name).absolute().parts if os.path.exists(name) else (name,) for name in given]
     count = 1
     while len({parts[-count:] for parts in paths}) < len(set(paths)):
         count += 1
-    names = ["/".join(parts[-count:]) for parts in paths]
+    return ["/".join(parts[-count:]) for parts in paths]
+
+
+def _distinct(names: list[str]) -> list[str]:
     uses = Counter(names)
     return [name if uses[name] == 1 else f"{name} #{k}" for k, name in enumerate(names, 1)]
 
 
-def find_target(given: str, names: list[str]) -> str:
+def find_target(given: object, names: list[str]) -> str:
     """A domain's name, from that name or from its path."""
-    path = Path(given).absolute().as_posix()
-    name = given if given in names else next((n for n in names if path.endswith(f"/{n}")), given)
+    name = str(given)
+    if name not in names and os.path.exists(name):
+        name = next((n for n in names if Path(name).absolute().as_posix().endswith(f"/{n}")), name)
     check_choice("target", name, names)
     return name
 

@@ -10,6 +10,7 @@ from tougda_fast.study.tables import Table
 _FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]+\Z)\s*[=+\-@]")
 # A spreadsheet may take any of these for the separator, and start a formula after it.
 _NEEDS_QUOTES = re.compile("[,;'\t\"\r\n]")
+_TEXT_WIDTH = 345  # in points: that of LaTeX's article class
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"[": "{[}", "*": "{*}"}  # after the end of a row, these would be its arguments
@@ -50,17 +51,42 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """A float that needs no package."""
+    """Floats that need no package: as many as it takes to fit the columns on a page."""
+    first, *rest = zip(table.header, *table.rows, strict=True)
+    pages = [[first]]
+    for column in rest:
+        if len(pages[-1]) > 1 and sum(map(_points, [*pages[-1], column])) > _TEXT_WIDTH:
+            pages.append([first])
+        pages[-1].append(column)
+    captions = [f"{table.title}. {table.note}", *[f"{table.title}, continued."] * len(pages)]
+    return "\n".join(map(_float, captions, pages))
 
+
+def _header_lines(header: str) -> list[str]:
+    return header.replace(" → ", " →\0").split("\0")
+
+
+def _points(column: Sequence[str]) -> float:
+    """About how wide it is set."""
+    return 6 + 4.2 * max(map(len, [*_header_lines(column[0]), *column[1:]]))
+
+
+def _float(caption: str, columns: list[Any]) -> str:
     def text(value: str) -> str:
         return " ".join(value.split()).translate(_LATEX)
 
-    header, *rows = (" & ".join(map(text, row)) + r" \\" for row in (table.header, *table.rows))
+    def stacked(header: str) -> str:
+        lines = [*map(text, _header_lines(header))]
+        return r"\shortstack[r]{" + r" \\ ".join(lines) + "}" if len(lines) > 1 else lines[0]
+
+    cells = ([stacked(header), *map(text, values)] for header, *values in columns)
+    header, *rows = (" & ".join(row) + r" \\" for row in zip(*cells, strict=True))
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{text(table.title)}. {text(table.note)}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        rf"\caption{{{text(caption)}}}",
+        r"\footnotesize \setlength{\tabcolsep}{3pt}",
+        rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}",
         *(r"\hline", header, r"\hline", *rows, r"\hline"),
         r"\end{tabular}",
         r"\end{table}",

@@ -25,6 +25,7 @@ from tougda_fast.study.scores import mean_over, shared_graphs
 from tougda_fast.study.trial import Watched, measure
 from tougda_fast.study.variants import Variant
 from tougda_fast.training.method import Method
+from tougda_fast.training.settings import checked_changes
 
 ANALYSES = "ablations", "beta", "embeddings"
 
@@ -65,7 +66,7 @@ def run_study(
     analyses = _listed(analyses)
     for analysis in analyses:
         check_choice("analysis", analysis, ANALYSES)
-    checked = TOUGDA(device=device, backend=backend, **settings)
+    checked = TOUGDA(device=device, backend=backend, **checked_changes(settings))
     with use_backend(backend):
         hardware = checked.device.type, backend_name(checked.device)
     loaded = load_domains(domains, reading)
@@ -94,7 +95,7 @@ def run_study(
 
 
 def _listed(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | Method) else list(value)
+    return [value] if isinstance(value, str | int | os.PathLike | Method) else list(value)
 
 
 class _Run(NamedTuple):

@@ -7,19 +7,20 @@ import numpy as np
 
 from tougda_fast.data import Domain, official_score, overlap_mask
 from tougda_fast.data.arrays import Array
+from tougda_fast.data.labels import spelled_as
 from tougda_fast.errors import InputError
 
 
 class Truth:
     """A target's labels as numbers: the model's classes first, then any that only the target has.
 
-    Labels are matched as text, so that 1 in one domain is "1" in the other.
+    Labels are matched by meaning, so that 1 in one domain is "1" or True in the other.
     """
 
     def __init__(self, target: Domain, classes: Array) -> None:
         assert target.y is not None
         values, places = np.unique(target.y[target.labelled], return_inverse=True)
-        texts, self.labelled = values.astype(str).tolist(), target.labelled
+        texts, self.labelled = spelled_as(classes, values), target.labelled
         self.names: list[str] = list(dict.fromkeys([*classes.astype(str).tolist(), *texts]))
         self.numbers = np.array([self.names.index(text) for text in texts])[places]
 

@@ -1,17 +1,14 @@
 """What a study compares: methods, and the paper's variations of TO-UGDA."""
 
-import functools
 import hashlib
-import inspect
 import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from types import CodeType
 from typing import Any
 
 from tougda_fast import __version__
-from tougda_fast.baselines import METHODS, find_method
+from tougda_fast.baselines import METHODS, find_method, users_code
 from tougda_fast.errors import InputError
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.training.checkpoint import non_defaults
@@ -26,7 +23,6 @@ ABLATIONS = {
     for count in (1, 2)
     for off in itertools.combinations(_STAGES, count)
 }
-_LIBRARIES = "tougda_fast.", "torch.", "builtins"  # whose code a version number stands for
 BETAS = 0.0, 0.005, 0.01, 0.025, 0.05  # the range of Fig. 5
 
 
@@ -49,14 +45,12 @@ class Variant:
 
     def definition(self, hardware: Sequence[str]) -> str:
         """A digest of all that decides this row's runs, but for the data and the seed."""
-        ours = METHODS.get(self.method.name) is self.method
-        code = None if ours else [_code(self.method.plan), _code(self.method.network)]
         parts = (
             self.method.name,
             self.recipe,
             *map(deciding, (non_defaults(self.asked), self.changes)),
         )
-        text = json.dumps([*parts, code, __version__, *hardware], sort_keys=True)
+        text = json.dumps([*parts, users_code(self.method), __version__, *hardware], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def varied(self, analyses: Sequence[str]) -> Iterator["Variant"]:
@@ -103,34 +97,3 @@ def _rows(method: Method, whole_graphs: bool, changes: dict[str, Any]) -> list[V
         Variant(method.name + f"-{recipe}" * (recipe != "auto"), method, recipe, preset, changes)
         for recipe, preset in RECIPES.items()
     ]
-
-
-def _code(value: Any, depth: int = 4) -> Any:
-    """The source of a function or class, and of the values and functions that it names."""
-    if isinstance(value, bool | int | float | str | None):
-        return value
-    if depth and isinstance(value, list | tuple | dict):
-        items = sorted(value.items(), key=str) if isinstance(value, dict) else value
-        return [_code(item, depth - isinstance(value, dict)) for item in items]
-    if depth and isinstance(value, functools.partial):
-        return _code([value.func, value.args, value.keywords], depth)
-    if depth and inspect.isclass(value) and not value.__module__.startswith(_LIBRARIES):
-        return _code(
-            [value.__bases__, {k: v for k, v in vars(value).items() if k != "__firstlineno__"}],
-            depth,
-        )
-    if depth and inspect.isfunction(value):
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        names = [] if value.__module__.startswith(_LIBRARIES) else _names(value.__code__)
-        named = [value.__globals__.get(name) for name in names]
-        bound = _code([value.__defaults__, value.__kwdefaults__, cells, named], depth - 1)
-        try:
-            return [inspect.getsource(value), bound]
-        except OSError:  # typed at a prompt
-            return [value.__code__.co_code.hex(), _code(value.__code__.co_consts), bound]
-    return getattr(value, "__qualname__", type(value).__qualname__)
-
-
-def _names(code: CodeType) -> list[str]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return [*code.co_names, *(name for nested in inner for name in _names(nested))]

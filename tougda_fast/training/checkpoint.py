@@ -37,6 +37,7 @@ def run_identity(
     source: Prepared,
     target: Prepared,
     labels: Tensor,
+    *more: Any,
 ) -> str:
     """A digest of all that decides the course of a run. `labels` are the source's.
 
@@ -49,6 +50,7 @@ def run_identity(
         deciding(non_defaults(settings)),
         source.digest(),
         target.digest(),
+        *more,
     )
     text = json.dumps(run, sort_keys=True)
     return hashlib.sha256(text.encode() + labels.numpy().tobytes()).hexdigest()
@@ -105,9 +107,9 @@ class Checkpoint:
                 raise InputError(f"{self._path} is from a newer tougda_fast. Upgrade to resume it.")
             if header["identity"] != self._identity:
                 raise InputError(
-                    f"{self._path} is from a run with other data, settings, seed, device or "
-                    "version of its recipe. Repeat the original command, or delete the file to "
-                    "start again."
+                    f"{self._path} is from a run with other data, settings, seed, device, method, "
+                    "encoder or version of its recipe. Repeat the original command, or delete the "
+                    "file to start again."
                 )
             if header["digest"] != _digest(tensors):
                 raise ValueError("its contents have changed")

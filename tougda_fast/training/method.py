@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from tougda_fast.errors import InputError
 from tougda_fast.training.loop import Plan
 from tougda_fast.training.network import Network, Shape, gated_encoder
-from tougda_fast.training.settings import Settings
+from tougda_fast.training.settings import Settings, checked_changes
 from tougda_fast.training.task import Task
 
 Kind = Literal["networks", "sets"]
@@ -36,4 +36,4 @@ class Method(NamedTuple):
                 f"The method {self.name} classifies {taken}, but this data asks for {given}. "
                 "Choose another method, such as tougda or gcn."
             )
-        return self.settings
+        return self.settings and checked_changes(self.settings)

@@ -1,5 +1,6 @@
 """Every setting, declared once. Flags, help, validation and saved files derive from this."""
 
+import difflib
 import math
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -131,6 +132,18 @@ class Settings:
                 raise InputError(f"{name} must be {wanted}, not {value!r}.")
             if kind in (int, float):  # numpy's numbers cannot be saved as JSON
                 object.__setattr__(self, name, kind(value))
+
+
+def checked_changes(changes: dict[str, Any]) -> dict[str, Any]:
+    """Some settings by name, as `Settings` would hold them."""
+    known = [declared.name for declared in fields(Settings)]
+    for name in changes.keys() - known:
+        near = difflib.get_close_matches(name, known, 1)
+        raise InputError(
+            f"There is no setting {name!r}." + "".join(f" Did you mean {n}?" for n in near)
+        )
+    checked = Settings(**changes)
+    return {name: getattr(checked, name) for name in changes}
 
 
 def deciding(changes: dict[str, Any]) -> dict[str, Any]:

@@ -86,7 +86,8 @@ def choose(
     elif not obstacle and device.type == "cpu" and need > MOST_ON_CPU:
         why = f"a step on the whole networks ({_gb(need)}) is slower on a CPU"
     else:
-        return Batching({"sampling": "off"}, f"Full batch: {estimate}.")
+        unused = f" The batch size has no effect: {obstacle}." * ("batch_size" in given)
+        return Batching({"sampling": "off"}, f"Full batch: {estimate}.{unused}")
     # Ranks must agree, and each sees another amount of memory.
     s = _sampled(domains, s, "batch_size" in given, room if ranks == 1 else float("inf"))
     return Batching(
