@@ -11,7 +11,7 @@ import tyro
 from sklearn.metrics import roc_auc_score
 
 from bench import accuracy_tables
-from bench.held_out import HELD_OUT
+from bench.other_pairs import OTHER_PAIRS
 from bench.scenarios import SCENARIOS, with_noise_edges
 from tougda_fast import TOUGDA, load_pair
 from tougda_fast.data import SUITES
@@ -34,7 +34,7 @@ def study(folder, suite, variant, seeds):
     method, changes = VARIANTS[variant]
     domains, targets = suite, None
     if suite not in SUITES:
-        domains = dict(zip(("source", "target"), (SCENARIOS | HELD_OUT)[suite](), strict=True))
+        domains = dict(zip(("source", "target"), (SCENARIOS | OTHER_PAIRS)[suite](), strict=True))
         targets = ["target"]
     for result in run_study(domains, folder / suite, [method], seeds, targets=targets, **changes):
         if result["failures"]:
@@ -62,10 +62,10 @@ def main(
     folder: Path,
     /,
     variants: tuple[str, ...] = tuple(VARIANTS),
-    suites: tuple[str, ...] = (*SUITES, "generated", "held out", "planted"),
+    suites: tuple[str, ...] = (*SUITES, "generated", "other", "planted"),
     seeds: int = 3,
 ):
-    groups = {"generated": SCENARIOS, "held out": HELD_OUT, "planted": ()}
+    groups = {"generated": SCENARIOS, "other": OTHER_PAIRS, "planted": ()}
     studies = [name for suite in suites for name in groups.get(suite, [suite])]
     for variant in variants:
         for suite in studies:

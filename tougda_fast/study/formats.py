@@ -77,7 +77,7 @@ def _float(caption: str, columns: list[Any]) -> str:
 
     def stacked(header: str) -> str:
         lines = [*map(text, _header_lines(header))]
-        return r"\shortstack[r]{" + r" \\ ".join(lines) + "}" if len(lines) > 1 else lines[0]
+        return r"\shortstack[r]{\strut " + r" \\ ".join(lines) + "}" if len(lines) > 1 else lines[0]
 
     cells = ([stacked(header), *map(text, values)] for header, *values in columns)
     header, *rows = (" & ".join(row) + r" \\" for row in zip(*cells, strict=True))

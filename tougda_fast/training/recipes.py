@@ -58,7 +58,7 @@ _SMOOTHED = _Profile(
         "teleport": 0.1,
         "noise": 1.2,
         "balance": 0.75,
-        "label_balance": 0.4,
+        "label_balance": 0.1,  # more would inflate the small classes of a lopsided target
     },
 )
 _LOCAL = _Profile(

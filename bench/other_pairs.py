@@ -1,4 +1,4 @@
-"""Pairs that no default was chosen on: other molecules, other cuts, and the suites' data bent."""
+"""Real pairs outside the suites: other molecules, other cuts, and the suites' data bent."""
 
 import numpy as np
 from sklearn.decomposition import TruncatedSVD
@@ -49,7 +49,7 @@ def _measured_atoms():
     return _with_features(pair, [random.normal(x, 0.1) for x in _features(pair)])
 
 
-HELD_OUT = {
+OTHER_PAIRS = {
     "molbace, train to valid": lambda: load_pair("ogbg-molbace:train", "ogbg-molbace:valid"),
     "MUTAG, small to large": lambda: load_pair("MUTAG:size:0/2", "MUTAG:size:1/2"),
     "NCI109, large to small": lambda: load_pair("NCI109:size:2/3", "NCI109:size:0/3"),
