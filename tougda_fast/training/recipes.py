@@ -58,7 +58,8 @@ _SMOOTHED = _Profile(
         "teleport": 0.1,
         "noise": 1.2,
         "balance": 0.75,
-        "label_balance": 0.1,  # more would inflate the small classes of a lopsided target
+        # More inflates a lopsided target's small classes. With less, a noisy one's largest grows.
+        "label_balance": 0.2,
     },
 )
 _LOCAL = _Profile(
