@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -148,8 +149,11 @@ def test_a_process_that_is_killed_again_and_again_ends_as_an_unbroken_one(train,
     command += [*QUICK_FLAGS, *flags, "--out=run"]
     saved = [f"checkpoints/{name}" for name in ("seed-1.safetensors", "seed-0.safetensors")]
     moments = [".lock", "run.json", *saved, "model", "checkpoints/source-only.safetensors"]
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     for moment in [*moments, "report.html"]:
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, preexec_fn=heed
+        ) as process:
             while process.poll() is None and not Path("run", moment).exists():
                 time.sleep(0.002)
             process.send_signal(sign)
