@@ -47,7 +47,7 @@ from tougda_fast.training.network import Network, Shape
 from tougda_fast.training.pipeline import Pipeline
 from tougda_fast.training.settings import Settings, checked_changes, deciding
 from tougda_fast.training.task import Task
-from tougda_fast.training.user_encoder import EncoderSource
+from tougda_fast.training.user_encoder import EncoderSource, new_module
 
 Observer = Callable[[Epoch], None]
 
@@ -160,10 +160,9 @@ class TOUGDA:
     def _own(self, pair: Preparation) -> list[Any]:
         """What decides this run, but shows in neither the method's name nor the settings."""
         own = [users_code(self._method)]
-        if (encoder := self.encoder) is not None:
+        if self.encoder is not None:
             with own_generators(self.seed, self.device):
-                is_built = isinstance(encoder, torch.nn.Module)
-                module: Any = encoder if is_built else encoder(pair.source.x.shape[1])
+                module = new_module(self.encoder, pair.source.x.shape[1])
             own.append(fingerprint.of_module(module))
         if pair.source.ptr is None and self.changes.get("batch_size") == Settings.batch_size:
             own.append("sampled")

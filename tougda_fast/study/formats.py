@@ -63,7 +63,7 @@ def latex(table: Table) -> str:
 
 
 def _header_lines(header: str) -> list[str]:
-    return header.replace(" → ", " →\0").split("\0")
+    return re.split("(?<= →) ", header)
 
 
 def _points(column: Sequence[str]) -> float:

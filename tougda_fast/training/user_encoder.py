@@ -14,6 +14,11 @@ from tougda_fast.training.network import Shape
 EncoderSource = torch.nn.Module | Callable[[int], torch.nn.Module]
 
 
+def new_module(source: EncoderSource, features: int) -> torch.nn.Module:
+    """A copy of the user's module, or what their function builds for this many features."""
+    return copy.deepcopy(source) if isinstance(source, torch.nn.Module) else source(features)
+
+
 class UserEncoder(torch.nn.Module):
     """Calls a copy of the module as `module(x, edge_index)`.
 
@@ -22,9 +27,7 @@ class UserEncoder(torch.nn.Module):
 
     def __init__(self, source: EncoderSource, shape: Shape) -> None:
         super().__init__()
-        self.module = (
-            copy.deepcopy(source) if isinstance(source, torch.nn.Module) else source(shape.features)
-        )
+        self.module = new_module(source, shape.features)
         self._takes = set(inspect.signature(self.module.forward).parameters)
         # A trial on two nodes shows the width, and gives lazy layers theirs.
         trial = Graph.from_edge_index(torch.tensor([[0, 1], [1, 0]]))
