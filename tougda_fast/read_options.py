@@ -20,6 +20,14 @@ class ReadOptions:
     """Pass messages from source to target only, not both ways."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """The decimal mark, for files in which a number such as 1,234 can be read in two ways."""
+    unlabelled: tuple[str, ...] | None = None
+    """The labels that mean "no label", such as NA. Give it no value if all of them are classes."""
+    edge_columns: tuple[str, str] | None = None
+    """The columns that hold the two ends of each edge, if they do not have usual names."""
+    numeric: tuple[str, ...] = ()
+    """Columns to keep as numbers even though they look like row numbers, ids or time stamps."""
+    encoding: str = "utf-8"
+    """The encoding of text files, such as cp1252 or utf-16."""
 
 
 DEFAULT_OPTIONS = ReadOptions()
