@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pybind11
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
@@ -139,4 +139,8 @@ class BuildKernels(build_ext):
         self.compiler.link_shared_object(objects, str(target), target_lang="c++")
 
 
-setup(ext_modules=[CPU, CUDA], cmdclass={"build_ext": BuildKernels})
+setup(
+    packages=[*find_packages(include=["tougda_fast*"]), "tougda_kernels", "tougda_kernels.triton"],
+    ext_modules=[CPU, CUDA],
+    cmdclass={"build_ext": BuildKernels},
+)

@@ -5,8 +5,8 @@ import re
 from statistics import geometric_mean
 
 from bench import report
-from tougda_fast.study.figures import colour
-from tougda_fast.study.page import tag
+from tougda_fast.reports.figures import colour
+from tougda_fast.reports.page import tag
 
 CHART = "ratios.svg"
 _LEFT, _RIGHT, _ROW, _TOP = 210, 700, 30, 50

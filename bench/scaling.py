@@ -24,8 +24,8 @@ from tougda_fast import TOUGDA, Domain, load_pair
 from tougda_fast.backends.choice import keeping_freed_memory
 from tougda_fast.data.blocks import spans
 from tougda_fast.data.generated import generated_network
+from tougda_fast.loaders import sizing
 from tougda_fast.memory import GB, PROC
-from tougda_fast.training import sizing
 
 CLASSES = 5
 SHARES = {"source": (2, 2, 2, 2, 2), "target": (3, 2.5, 2, 1.5, 1)}

@@ -11,12 +11,12 @@ from bench.steps import noise
 from bench.test_layers import GatedMessagePassing
 from tougda_fast import nn
 from tougda_fast.data import FeatureCoder, load_domain
-from tougda_fast.data.batching import GraphBatches, Limits, Prepared
+from tougda_fast.loaders.batching import GraphBatches, Limits, Prepared
+from tougda_fast.tougda.stages import three_stages
 from tougda_fast.training.loop import train
 from tougda_fast.training.method import gated_network
 from tougda_fast.training.network import Shape
 from tougda_fast.training.settings import Settings
-from tougda_fast.training.stages import three_stages
 from tougda_fast.training.task import Task
 
 pyg = pytest.importorskip("torch_geometric")

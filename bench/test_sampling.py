@@ -11,8 +11,8 @@ import torch
 
 from bench import graphs
 from bench.report import OURS, Group
-from tougda_fast.data.batching import Prepared
-from tougda_fast.data.sampling import SampledBatches, Sampling
+from tougda_fast.loaders.batching import Prepared
+from tougda_fast.loaders.sampling import SampledBatches, Sampling
 
 pyg = pytest.importorskip("torch_geometric")
 BATCHES, SAMPLING = 6, Sampling(seeds=1024, fanout=10, hops=2, steps=6)

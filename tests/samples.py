@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from tougda_fast import Domain
-from tougda_fast.data.batching import Prepared
+from tougda_fast.loaders.batching import Prepared
 
 
 def rings_and_paths(count, seed=0, continuous=False, bonds=False):

@@ -20,9 +20,9 @@ import torch.distributed.run
 from tougda_fast import Graph, cli, ops
 from tougda_fast.cli import study
 from tougda_fast.data import Benchmark
-from tougda_fast.study import figures
+from tougda_fast.reports import figures
 from tougda_fast.study.domains import load_domains
-from tougda_fast.training import recipes
+from tougda_fast.tougda import recipes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

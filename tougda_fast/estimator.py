@@ -21,7 +21,9 @@ from tougda_fast.backends.choice import (
 from tougda_fast.baselines import METHODS, find_method, users_code
 from tougda_fast.data import Domain, as_domain
 from tougda_fast.data.arrays import Array, is_instance
-from tougda_fast.data.batching import (
+from tougda_fast.errors import InputError
+from tougda_fast.loaders import sizing
+from tougda_fast.loaders.batching import (
     FullBatch,
     GraphBatches,
     Limits,
@@ -30,21 +32,21 @@ from tougda_fast.data.batching import (
     Scheduler,
     Unpacked,
 )
-from tougda_fast.data.preparation import Preparation
-from tougda_fast.data.sampling import SampledBatches
-from tougda_fast.data.transforms import dense
-from tougda_fast.errors import InputError
+from tougda_fast.loaders.sampling import SampledBatches
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.ops.segments import layout
-from tougda_fast.training import distributed, fingerprint, layerwise, recipes, sizing
+from tougda_fast.persistence.model import Model, load_model, new_network, save_model
+from tougda_fast.preprocessing.pipeline import Pipeline
+from tougda_fast.preprocessing.preparation import Preparation
+from tougda_fast.preprocessing.transforms import dense
+from tougda_fast.tougda import recipes
+from tougda_fast.training import distributed, fingerprint, layerwise
 from tougda_fast.training.checkpoint import Checkpoint, recorded_batching, run_identity
 from tougda_fast.training.isolation import own_generators, plain_torch
 from tougda_fast.training.loop import Epoch, Plan, train
 from tougda_fast.training.method import Method
-from tougda_fast.training.model import Model, load_model, new_network, save_model
 from tougda_fast.training.network import Network, Shape
-from tougda_fast.training.pipeline import Pipeline
 from tougda_fast.training.settings import Settings, checked_changes, deciding
 from tougda_fast.training.task import Task
 from tougda_fast.training.user_encoder import EncoderSource, new_module

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from tougda_fast import Graph
 from tougda_fast.baselines import METHODS, coco, egi, gin, ppmi
-from tougda_fast.data.batching import Batch
+from tougda_fast.loaders.batching import Batch
 from tougda_fast.training.network import Shape
 from tougda_fast.training.settings import Settings
 

@@ -21,7 +21,7 @@ from tougda_fast.baselines import (
 )
 from tougda_fast.baselines.losses import domain_loss, entropy
 from tougda_fast.baselines.mmd import mmd
-from tougda_fast.data.batching import Batch
+from tougda_fast.loaders.batching import Batch
 from tougda_fast.ops.segments import Segments
 from tougda_fast.training.loop import Step
 from tougda_fast.training.network import Output

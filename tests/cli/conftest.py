@@ -5,7 +5,7 @@ import pytest
 from tests.cli.commands import QUICK_FLAGS
 from tests.fixtures.pairs import write_pair
 from tougda_fast.cli import main
-from tougda_fast.study import figures
+from tougda_fast.reports import figures
 
 
 class Outcome(NamedTuple):

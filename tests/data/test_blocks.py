@@ -11,10 +11,10 @@ from tests.samples import mapped
 from tougda_fast import TOUGDA, Domain, InputError, memory
 from tougda_fast.data import blocks
 from tougda_fast.data.generated import generated_network
-from tougda_fast.data.preparation import Preparation
-from tougda_fast.data.transforms import dense
-from tougda_fast.training import recipes
-from tougda_fast.training.pipeline import Pipeline
+from tougda_fast.preprocessing.pipeline import Pipeline
+from tougda_fast.preprocessing.preparation import Preparation
+from tougda_fast.preprocessing.transforms import dense
+from tougda_fast.tougda import recipes
 
 BRIEF = {"epochs": 2, "pretrain_epochs": 1, "cluster_epochs": 1}
 

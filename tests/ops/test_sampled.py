@@ -5,8 +5,8 @@ import torch
 
 from tests.samples import tangled_network
 from tougda_fast import Graph, ops
-from tougda_fast.data.batching import Pack
-from tougda_fast.data.sampling import NeighbourSampler, as_batch
+from tougda_fast.loaders.batching import Pack
+from tougda_fast.loaders.sampling import NeighbourSampler, as_batch
 from tougda_fast.nn import GIBEncoder
 
 CPU, ALL = torch.device("cpu"), 10**6

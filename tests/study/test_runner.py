@@ -11,9 +11,10 @@ from tests.samples import accuracy, relabelled, rings_and_paths
 from tougda_fast import TOUGDA, InputError
 from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_network
-from tougda_fast.study import figures, run_study, trial, variants
+from tougda_fast.preprocessing.pipeline import Pipeline
+from tougda_fast.reports import figures
+from tougda_fast.study import run_study, trial, variants
 from tougda_fast.training.method import Method
-from tougda_fast.training.pipeline import Pipeline
 
 DOMAINS = [generated_network(60, shift=k / 4, seed=k, name=name) for k, name in enumerate("abc")]
 GCN = METHODS["gcn"]

@@ -10,9 +10,9 @@ from tests.fixtures.pairs import QUICK, read_pair
 from tests.fixtures.regenerate import stop_after
 from tougda_fast import TOUGDA, InputError
 from tougda_fast.baselines import METHODS
-from tougda_fast.data.batching import Prepared
+from tougda_fast.loaders.batching import Prepared
 from tougda_fast.nn import SAGEConv
-from tougda_fast.training import recipes
+from tougda_fast.tougda import recipes
 from tougda_fast.training.checkpoint import run_identity
 from tougda_fast.training.settings import Settings, setting
 

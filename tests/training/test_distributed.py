@@ -13,9 +13,9 @@ import safetensors.torch
 import torch
 
 from tests.training import ranks
-from tougda_fast.data.batching import Pair, Share
+from tougda_fast.loaders.batching import Pair, Share
+from tougda_fast.persistence.model import under
 from tougda_fast.training import distributed
-from tougda_fast.training.model import under
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,7 +5,7 @@ import torch
 
 from tests.samples import mapped, tangled_network
 from tougda_fast.data import blocks
-from tougda_fast.data.batching import Pack, Unpacked
+from tougda_fast.loaders.batching import Pack, Unpacked
 from tougda_fast.training import layerwise
 from tougda_fast.training.method import gated_network
 from tougda_fast.training.network import Shape

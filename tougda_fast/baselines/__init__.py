@@ -19,9 +19,9 @@ from tougda_fast.baselines.sgc import SGC
 from tougda_fast.baselines.toalign import TOALIGN
 from tougda_fast.baselines.udagcn import UDAGCN
 from tougda_fast.ops.checks import check_choice
+from tougda_fast.tougda.stages import three_stages
 from tougda_fast.training.fingerprint import of_code
 from tougda_fast.training.method import Method
-from tougda_fast.training.stages import three_stages
 
 _BASELINES = (
     *(GCN, SGC, GCNII, GIN),

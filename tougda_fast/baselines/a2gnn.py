@@ -6,7 +6,7 @@ from tougda_fast import ops
 from tougda_fast.baselines.mmd import mmd
 from tougda_fast.baselines.networks import Classifier, Stack, convolution
 from tougda_fast.baselines.plans import ADAPTING, adapt, sampled_rows
-from tougda_fast.data.batching import Batch
+from tougda_fast.loaders.batching import Batch
 from tougda_fast.training.loop import Plan, Step, Term
 from tougda_fast.training.method import Method
 from tougda_fast.training.network import Encoded, Shape

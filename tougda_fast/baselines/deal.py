@@ -11,7 +11,7 @@ from tougda_fast.baselines.dann import new_discriminator
 from tougda_fast.baselines.losses import domain_loss
 from tougda_fast.baselines.networks import LayerwiseGCN
 from tougda_fast.baselines.plans import ADAPTING, adapt, source_only
-from tougda_fast.data.batching import Batch
+from tougda_fast.loaders.batching import Batch
 from tougda_fast.objectives import semantic_clusters, weighted_cross_entropy
 from tougda_fast.training.loop import Plan, Step, Term, ramp
 from tougda_fast.training.method import Method

@@ -10,8 +10,8 @@ from torch import Tensor
 from tougda_fast import ops
 from tougda_fast.baselines.networks import Classifier, Stack, convolution
 from tougda_fast.baselines.plans import SOURCE_ONLY, source_only
-from tougda_fast.data.batching import Batch
 from tougda_fast.graph import Graph
+from tougda_fast.loaders.batching import Batch
 from tougda_fast.training.method import Method
 from tougda_fast.training.network import Encoded, Shape
 from tougda_fast.training.settings import Settings

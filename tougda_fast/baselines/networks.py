@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from tougda_fast import ops
-from tougda_fast.data.batching import Batch
 from tougda_fast.graph import Graph
+from tougda_fast.loaders.batching import Batch
 from tougda_fast.nn import GIBConv, GIBEncoder
 from tougda_fast.training.network import Encoded, Network, Output, Shape
 from tougda_fast.training.settings import Settings

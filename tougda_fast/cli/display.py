@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeE
 from rich.table import Table
 
 from tougda_fast.data import Domain
-from tougda_fast.study.scores import readable
+from tougda_fast.evaluation.scores import readable
 
 
 def _console(stderr: bool) -> Console:

@@ -8,7 +8,7 @@ from tougda_fast.cli.kernels import load_kernels
 from tougda_fast.cli.predictions import check_replaceable, write_predictions
 from tougda_fast.data import load_domain
 from tougda_fast.estimator import TOUGDA
-from tougda_fast.study.scores import score
+from tougda_fast.evaluation.scores import score
 from tougda_fast.training.checkpoint import non_defaults
 
 

@@ -20,13 +20,13 @@ from tougda_fast.data import Domain, load_pair
 from tougda_fast.data.generated import generated_pair
 from tougda_fast.errors import InputError
 from tougda_fast.estimator import TOUGDA
+from tougda_fast.evaluation.scores import mean_over, score, shared_graphs
 from tougda_fast.files import write_atomically
-from tougda_fast.study.report import report
-from tougda_fast.study.scores import mean_over, score, shared_graphs
+from tougda_fast.persistence.model import save_model
+from tougda_fast.reports.report import report
 from tougda_fast.study.source_only import SourceOnly
 from tougda_fast.training import distributed
 from tougda_fast.training.checkpoint import non_defaults
-from tougda_fast.training.model import save_model
 from tougda_fast.training.settings import deciding
 
 

@@ -1,7 +1,4 @@
-"""What looks at fitted models from outside: scores, studies and reports.
-
-Only this package reads target labels.
-"""
+"""Studies: every method on every pair of domains, with several seeds."""
 
 from tougda_fast.study.runner import run_study
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from tougda_fast.errors import InputError
 from tougda_fast.files import check_free_or_ours, replacing, write_json
-from tougda_fast.study.embeddings import Sample
+from tougda_fast.reports.embeddings import Sample
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]

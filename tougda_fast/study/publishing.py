@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from tougda_fast.data import Domain
 from tougda_fast.files import write_atomically
+from tougda_fast.reports.study_report import study_report
 from tougda_fast.study import formats, tables
 from tougda_fast.study.folder import Record, StudyFolder, row_of
-from tougda_fast.study.study_report import study_report
 
 
 def _maker(record: Record) -> tuple[str, ...]:

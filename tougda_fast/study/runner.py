@@ -15,13 +15,14 @@ from tougda_fast.backends.choice import backend_name, use_backend
 from tougda_fast.data import Domain, ReadOptions
 from tougda_fast.errors import InputError
 from tougda_fast.estimator import TOUGDA
+from tougda_fast.evaluation.scores import mean_over, shared_graphs
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.read_options import DEFAULT_OPTIONS
-from tougda_fast.study import embeddings, variants
+from tougda_fast.reports import embeddings
+from tougda_fast.study import variants
 from tougda_fast.study.domains import domain_digest, find_target, load_domains
 from tougda_fast.study.folder import Record, StudyFolder, record_name, row_of
 from tougda_fast.study.publishing import publish
-from tougda_fast.study.scores import mean_over, shared_graphs
 from tougda_fast.study.trial import Watched, measure
 from tougda_fast.study.variants import Variant
 from tougda_fast.training.method import Method

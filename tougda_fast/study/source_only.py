@@ -7,7 +7,7 @@ import numpy as np
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
 from tougda_fast.estimator import TOUGDA
-from tougda_fast.study.scores import score
+from tougda_fast.evaluation.scores import score
 
 _STAGES_OFF = {"pretrain": False, "align": False, "meta": False}
 

@@ -12,7 +12,7 @@ from tougda_fast import __version__
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
 from tougda_fast.estimator import TOUGDA
-from tougda_fast.study.scores import Truth, calibration, score
+from tougda_fast.evaluation.scores import Truth, calibration, score
 
 
 class Watched(TOUGDA):

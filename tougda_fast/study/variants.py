@@ -11,9 +11,9 @@ from tougda_fast import __version__
 from tougda_fast.baselines import METHODS, find_method, users_code
 from tougda_fast.errors import InputError
 from tougda_fast.ops.checks import check_choice
+from tougda_fast.tougda.recipes import RECIPES
 from tougda_fast.training.checkpoint import non_defaults
 from tougda_fast.training.method import Method
-from tougda_fast.training.recipes import RECIPES
 from tougda_fast.training.settings import Settings, deciding
 
 _STAGES = {"pretrain": "pre-training", "align": "alignment", "meta": "pseudo-labels"}

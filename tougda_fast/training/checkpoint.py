@@ -12,13 +12,13 @@ import safetensors
 import torch
 from torch import Tensor
 
-from tougda_fast.data.batching import Prepared
 from tougda_fast.errors import InputError
 from tougda_fast.files import write_atomically
+from tougda_fast.loaders.batching import Prepared
+from tougda_fast.loaders.sizing import Batching
+from tougda_fast.persistence.model import DAMAGE, cause, serialised, under
 from tougda_fast.training.loop import Plan
-from tougda_fast.training.model import DAMAGE, cause, serialised, under
 from tougda_fast.training.settings import Settings, deciding
-from tougda_fast.training.sizing import Batching
 
 FORMAT_VERSION = 1
 

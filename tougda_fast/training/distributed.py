@@ -16,8 +16,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from tougda_fast.data.batching import Share
 from tougda_fast.errors import InputError
+from tougda_fast.loaders.batching import Share
 from tougda_fast.training.isolation import own_generators
 
 

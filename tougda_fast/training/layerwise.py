@@ -17,11 +17,11 @@ from tougda_fast import ops
 from tougda_fast.backends.choice import on_host
 from tougda_fast.data import blocks
 from tougda_fast.data.arrays import Array, Matrix
-from tougda_fast.data.batching import Prepared
-from tougda_fast.data.sampling import NeighbourSampler
-from tougda_fast.data.transforms import as_operand, graph_of
 from tougda_fast.graph import MAX_NODES, Graph
+from tougda_fast.loaders.batching import Prepared
+from tougda_fast.loaders.sampling import NeighbourSampler
 from tougda_fast.nn import GIBConv, GIBEncoder
+from tougda_fast.preprocessing.transforms import as_operand, graph_of
 
 
 def can_take_apart(encoder: object) -> bool:

@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import torch
 from torch import Tensor
 
-from tougda_fast.data.batching import Pair, Scheduler
 from tougda_fast.errors import InputError
+from tougda_fast.loaders.batching import Pair, Scheduler
 from tougda_fast.training import distributed
 from tougda_fast.training.network import Network, Output
 from tougda_fast.training.optimizer import Optimizer

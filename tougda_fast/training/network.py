@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from tougda_fast import ops
-from tougda_fast.data.batching import Batch, Pack, Unpacked
 from tougda_fast.data.blocks import row_blocks
+from tougda_fast.loaders.batching import Batch, Pack, Unpacked
 from tougda_fast.nn import Readout, collect_bottleneck
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.objectives import GaussianBottleneck

@@ -7,7 +7,7 @@ from functools import cached_property
 from torch import Tensor
 from torch.nn import Module
 
-from tougda_fast.data.batching import Pair, Scheduler
+from tougda_fast.loaders.batching import Pair, Scheduler
 from tougda_fast.objectives import weighted_cross_entropy
 from tougda_fast.training.loop import Term, View
 from tougda_fast.training.network import Network, Shape

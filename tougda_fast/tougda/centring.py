@@ -9,9 +9,9 @@ from torch import Tensor
 
 from tougda_fast.data.arrays import Array
 from tougda_fast.data.blocks import deviations, group_means
-from tougda_fast.data.preparation import Preparation
-from tougda_fast.data.probes import some_labelled
-from tougda_fast.data.transforms import Centring, Transform
+from tougda_fast.preprocessing.preparation import Preparation
+from tougda_fast.preprocessing.transforms import Centring, Transform
+from tougda_fast.tougda.probes import some_labelled
 
 
 def _class_means(p: Preparation) -> Array:

@@ -8,12 +8,12 @@ import torch
 
 from tougda_fast.data import structure
 from tougda_fast.data.arrays import Array, Matrix
-from tougda_fast.data.batching import Prepared
-from tougda_fast.data.centring import centrings, share_change
-from tougda_fast.data.preparation import Preparation, inverse_frequency, scaled
-from tougda_fast.data.probes import nearest_score, ridge_score, some_labelled
-from tougda_fast.data.transforms import EdgeMeans, Subtrees, dense, tf_idf
+from tougda_fast.loaders.batching import Prepared
 from tougda_fast.ops import segment_reduce
+from tougda_fast.preprocessing.preparation import Preparation, inverse_frequency, scaled
+from tougda_fast.preprocessing.transforms import EdgeMeans, Subtrees, dense, tf_idf
+from tougda_fast.tougda.centring import centrings, share_change
+from tougda_fast.tougda.probes import nearest_score, ridge_score, some_labelled
 
 MAX_VOCABULARY = 1 << 15
 _SUMMARISED = 64  # columns; wider values are projected at random

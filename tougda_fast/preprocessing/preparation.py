@@ -9,11 +9,12 @@ from itertools import chain
 import numpy as np
 from torch import Tensor
 
-from tougda_fast.data import structure, transforms
+from tougda_fast.data import structure
 from tougda_fast.data.arrays import Array, Matrix, offsets, owners
-from tougda_fast.data.batching import Prepared
 from tougda_fast.data.blocks import row_blocks, spans
-from tougda_fast.data.transforms import Transform, columns_of, dense
+from tougda_fast.loaders.batching import Prepared
+from tougda_fast.preprocessing import transforms
+from tougda_fast.preprocessing.transforms import Transform, columns_of, dense
 
 MIN_BAG = 128  # fewer sparse columns than this are treated as ordinary numbers
 MAX_DEGREE = 256

@@ -3,10 +3,10 @@
 import numpy as np
 
 from tougda_fast.data import Domain
-from tougda_fast.study import figures
-from tougda_fast.study.embeddings import domain_legend
+from tougda_fast.reports import figures
+from tougda_fast.reports.embeddings import domain_legend
+from tougda_fast.reports.page import Html, captioned, facts, grid, page, section, table, tag
 from tougda_fast.study.folder import Record, StudyFolder, row_of
-from tougda_fast.study.page import Html, captioned, facts, grid, page, section, table, tag
 from tougda_fast.study.tables import Pair, Results, Row, Table
 
 _MOST_CURVES = 6  # in one chart

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from tougda_fast.data import preparation
-from tougda_fast.data.network_features import prepare_networks
-from tougda_fast.data.preparation import Preparation
-from tougda_fast.data.set_features import is_discrete, name_subtrees, scale_values, summary_score
+from tougda_fast.preprocessing import preparation
+from tougda_fast.preprocessing.preparation import Preparation
+from tougda_fast.tougda.network_features import prepare_networks
+from tougda_fast.tougda.set_features import is_discrete, name_subtrees, scale_values, summary_score
 from tougda_fast.training.settings import Settings
 
 Changes = dict[str, Any]  # settings that differ from the defaults of `Settings`

@@ -7,9 +7,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from tougda_fast.data import structure, transforms
+from tougda_fast.data import structure
 from tougda_fast.data.arrays import Array, Matrix
-from tougda_fast.data.batching import Prepared
 from tougda_fast.data.blocks import (
     by_columns,
     by_rows,
@@ -18,11 +17,13 @@ from tougda_fast.data.blocks import (
     row_spans,
     rows_of,
 )
-from tougda_fast.data.centring import centrings, share_change
-from tougda_fast.data.preparation import Preparation, fit_scaling
-from tougda_fast.data.probes import nearest_score, ridge_score, tell_nothing
-from tougda_fast.data.transforms import Neighbours, Smoothing, Transform, as_operand
+from tougda_fast.loaders.batching import Prepared
 from tougda_fast.ops import diffuse
+from tougda_fast.preprocessing import transforms
+from tougda_fast.preprocessing.preparation import Preparation, fit_scaling
+from tougda_fast.preprocessing.transforms import Neighbours, Smoothing, Transform, as_operand
+from tougda_fast.tougda.centring import centrings, share_change
+from tougda_fast.tougda.probes import nearest_score, ridge_score, tell_nothing
 
 BASIS_WIDTH = 128
 MAX_DENSE_WIDTH = 768  # a projection could lose the one column that matters, so tables go without

@@ -7,8 +7,8 @@ import numpy as np
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
 from tougda_fast.estimator import TOUGDA
-from tougda_fast.study import figures
-from tougda_fast.study.page import Html
+from tougda_fast.reports import figures
+from tougda_fast.reports.page import Html
 
 _POINTS = 200  # of each domain; t-SNE is most of a report's time
 _DOMAIN_COLOURS = np.array([7, 6])  # unlike those of the first classes

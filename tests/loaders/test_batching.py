@@ -5,7 +5,7 @@ import torch
 
 from tests.samples import rings_and_paths
 from tougda_fast import Graph
-from tougda_fast.data.batching import GraphBatches, Limits, Pack, Prepared
+from tougda_fast.loaders.batching import GraphBatches, Limits, Pack, Prepared
 from tougda_fast.ops import use_backend
 
 CPU = torch.device("cpu")

@@ -8,12 +8,12 @@ from torch import Tensor
 from tougda_fast.errors import InputError
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.objectives import Contrastive, edge_contrast
-from tougda_fast.training.adaptation import Adaptation, embed_both
+from tougda_fast.tougda.adaptation import Adaptation, embed_both
+from tougda_fast.tougda.student import Student
 from tougda_fast.training.distributed import own_draws
 from tougda_fast.training.loop import Phase, Plan, Step, Term, Update, View, constant, ramp
 from tougda_fast.training.network import Network
 from tougda_fast.training.optimizer import Optimizer
-from tougda_fast.training.student import Student
 from tougda_fast.training.task import Task
 
 

@@ -17,12 +17,12 @@ from torch import Tensor
 from tougda_fast import __version__
 from tougda_fast.data import FeatureCoder, ReadOptions
 from tougda_fast.data.arrays import Array
-from tougda_fast.data.transforms import TRANSFORMS
 from tougda_fast.errors import InputError
 from tougda_fast.files import write_atomically
+from tougda_fast.preprocessing.pipeline import Pipeline
+from tougda_fast.preprocessing.transforms import TRANSFORMS
 from tougda_fast.training.method import Method
 from tougda_fast.training.network import Network, Shape
-from tougda_fast.training.pipeline import Pipeline
 from tougda_fast.training.settings import Settings
 from tougda_fast.training.user_encoder import EncoderSource, UserEncoder
 

@@ -9,8 +9,9 @@ from tests.samples import accuracy, tangled_network
 from tougda_fast import TOUGDA, InputError, memory
 from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_pair
+from tougda_fast.loaders import sizing
 from tougda_fast.memory import GB
-from tougda_fast.training import layerwise, sizing
+from tougda_fast.training import layerwise
 from tougda_fast.training.settings import Settings
 
 CPU = torch.device("cpu")

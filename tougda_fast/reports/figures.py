@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tougda_fast.data.arrays import Array
-from tougda_fast.study.page import Html, table, tag
+from tougda_fast.reports.page import Html, table, tag
 
 _PALETTE = (
     "#3b7dd8", "#f08a24", "#35a168", "#dc4b4b", "#9068cf", "#96654b", "#e377c2", "#7f8793",

@@ -4,7 +4,7 @@ import scipy.sparse as sp
 import torch
 
 from tests.samples import tangled_network
-from tougda_fast.data.sampling import NeighbourSampler, SampledBatches, Sampling, as_batch
+from tougda_fast.loaders.sampling import NeighbourSampler, SampledBatches, Sampling, as_batch
 from tougda_fast.ops import use_backend
 
 CPU = torch.device("cpu")

@@ -12,7 +12,7 @@ from tougda_fast.objectives import (
     semantic_clusters,
     weighted_cross_entropy,
 )
-from tougda_fast.training.adaptation import Embedded, source_members
+from tougda_fast.tougda.adaptation import Embedded, source_members
 from tougda_fast.training.loop import Step
 from tougda_fast.training.network import Network
 from tougda_fast.training.task import Task

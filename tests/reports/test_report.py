@@ -6,8 +6,8 @@ import pytest
 
 from tests.fixtures.pairs import QUICK, read_pair
 from tougda_fast import TOUGDA, Domain
-from tougda_fast.study.report import report
-from tougda_fast.study.scores import score
+from tougda_fast.evaluation.scores import score
+from tougda_fast.reports.report import report
 
 
 def drawn(source, target, **settings):

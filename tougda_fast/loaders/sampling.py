@@ -13,8 +13,8 @@ from torch.nn.functional import pad
 from tougda_fast.backends import dispatch, kernels
 from tougda_fast.backends.choice import on_host
 from tougda_fast.data.arrays import Array, Matrix, offsets
-from tougda_fast.data.batching import Batch, Pair, Prepared, Unpacked, share_of
 from tougda_fast.graph import Csr, Graph, SampledGraph
+from tougda_fast.loaders.batching import Batch, Pair, Prepared, Unpacked, share_of
 from tougda_fast.ops import SparseFeatures, propagate
 
 

@@ -7,12 +7,12 @@ import torch
 
 from tougda_fast.data import Domain, FeatureCoder
 from tougda_fast.data.arrays import Array
-from tougda_fast.data.batching import Prepared
 from tougda_fast.data.blocks import column_moments, in_row_order
-from tougda_fast.data.preparation import Chain
 from tougda_fast.data.structure import degrees
-from tougda_fast.data.transforms import dense
 from tougda_fast.errors import InputError
+from tougda_fast.loaders.batching import Prepared
+from tougda_fast.preprocessing.preparation import Chain
+from tougda_fast.preprocessing.transforms import dense
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import numpy as np
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array, owners
 from tougda_fast.estimator import TOUGDA
+from tougda_fast.evaluation.scores import Truth, readable
 from tougda_fast.nn.encoder import GIBEncoder
-from tougda_fast.study import embeddings, figures
-from tougda_fast.study.page import Html, captioned, facts, grid, page, section, table, tag, tile
-from tougda_fast.study.scores import Truth, readable
+from tougda_fast.reports import embeddings, figures
+from tougda_fast.reports.page import Html, captioned, facts, grid, page, section, table, tag, tile
 from tougda_fast.study.trial import versions
 
 _EDGES = 8

@@ -10,9 +10,9 @@ import torch
 
 from tougda_fast.data import structure
 from tougda_fast.data.arrays import Array, Matrix, owners
-from tougda_fast.data.batching import Prepared
 from tougda_fast.data.blocks import by_columns, by_rows
 from tougda_fast.graph import Graph
+from tougda_fast.loaders.batching import Prepared
 from tougda_fast.ops import Adjacency, SparseFeatures, diffuse, normalized_adjacency
 
 _TAIL = 3.0  # standard scores beyond about this grow logarithmically

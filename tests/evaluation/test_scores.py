@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tougda_fast import Domain
-from tougda_fast.study.scores import mean_over, readable, score, shared_graphs
+from tougda_fast.evaluation.scores import mean_over, readable, score, shared_graphs
 
 EDGE = np.array([[0], [1]])
 CLASSES = np.array(["0", "1"])

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 import torch
 
 from tougda_fast import memory
-from tougda_fast.data.batching import Prepared
-from tougda_fast.data.sampling import Sampling
 from tougda_fast.errors import InputError
+from tougda_fast.loaders.batching import Prepared
+from tougda_fast.loaders.sampling import Sampling
 from tougda_fast.memory import GB
 from tougda_fast.training.settings import Settings
 

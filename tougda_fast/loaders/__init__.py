@@ -1,0 +1,1 @@
+"""What a training step sees: whole graphs, batches of graphs, or sampled neighbourhoods."""

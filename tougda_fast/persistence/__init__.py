@@ -1,0 +1,1 @@
+"""Saved models, and the migrations that open older ones."""

@@ -1,0 +1,1 @@
+"""Feature transforms: fitted once, then frozen and saved with the model."""
