@@ -10,6 +10,12 @@ from tests.fixtures.pairs import QUICK
 QUICK_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in QUICK.items()]
 
 
+def quick(*flags):
+    """These flags, after those of a short run that they do not replace."""
+    given = {str(flag).partition("=")[0] for flag in flags}
+    return [*(flag for flag in QUICK_FLAGS if flag.partition("=")[0] not in given), *flags]
+
+
 def predictions(path):
     return pd.read_csv(
         path, dtype=dict.fromkeys(["id", "label", "source", "target"], str), keep_default_na=False

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.cli.commands import QUICK_FLAGS
+from tests.cli.commands import quick
 from tests.fixtures.pairs import write_pair
 from tougda_fast.cli import main
 from tougda_fast.reports import figures
@@ -46,9 +46,7 @@ def train(tougda, monkeypatch):
     monkeypatch.setattr(figures, "flattened", lambda embeddings: embeddings[:, :2])
 
     def run(*flags, source="source", target="target", fails=False):
-        return tougda(
-            "train", "--source", source, "--target", target, *QUICK_FLAGS, *flags, fails=fails
-        )
+        return tougda("train", "--source", source, "--target", target, *quick(*flags), fails=fails)
 
     return run
 

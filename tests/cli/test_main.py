@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 from tougda_fast.backends import choice, native
 from tougda_fast.cli.arguments import COMMANDS
@@ -53,3 +55,27 @@ def test_the_tutorial_runs_as_written(tougda, tmp_path):
                 assert program == "tougda"
                 last = tougda(*arguments)
     assert json.loads(last.out)["accuracy"] > 0.65  # the largest class is two fifths
+
+
+def throw(error):
+    raise error
+
+
+@pytest.mark.parametrize(
+    "allocate",
+    [
+        lambda: np.empty(2**60, np.uint8),
+        lambda: torch.empty(2**60, dtype=torch.uint8),
+        lambda: throw(torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")),
+        lambda: throw(RuntimeError("std::bad_alloc")),
+    ],
+)
+def test_running_out_of_memory_is_one_message(tougda, monkeypatch, allocate):
+    monkeypatch.setattr("tougda_fast.cli.info.run", lambda options: allocate())
+    assert "ran out of memory" in tougda("info", fails=True).message
+
+
+def test_a_fault_of_ours_keeps_its_traceback(tougda, monkeypatch):
+    monkeypatch.setattr("tougda_fast.cli.info.run", lambda options: throw(RuntimeError("shape")))
+    with pytest.raises(RuntimeError, match="shape"):
+        tougda("info")

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.cli.commands import QUICK_FLAGS, outcome, predictions, snapshot
+from tests.cli.commands import outcome, predictions, quick, snapshot
 from tougda_fast import TOUGDA
 from tougda_fast.cli.run_folder import RunFolder
 
@@ -146,7 +146,7 @@ def test_a_process_that_is_killed_again_and_again_ends_as_an_unbroken_one(train,
     flags = ["--epochs=60", "--runs=2", OFTEN, "--resume"]
     train(*flags, "--out", "whole")
     command = [sys.executable, "-m", "tougda_fast.train", "--source=source", "--target=target"]
-    command += [*QUICK_FLAGS, *flags, "--out=run"]
+    command += [*quick(*flags), "--out=run"]
     saved = [f"checkpoints/{name}" for name in ("seed-1.safetensors", "seed-0.safetensors")]
     moments = [".lock", "run.json", *saved, "model", "checkpoints/source-only.safetensors"]
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.commands import QUICK_FLAGS, snapshot
+from tests.cli.commands import quick, snapshot
 from tougda_fast import TOUGDA
 
 ROOT = Path(__file__).parents[2]
@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture
 def command(tables, tmp_path):
     def arguments(*flags, out="study"):
-        return ["study", *map(str, tables), *QUICK_FLAGS, f"--out={tmp_path / out}", *flags]
+        return ["study", *map(str, tables), f"--out={tmp_path / out}", *quick(*flags)]
 
     return arguments
 

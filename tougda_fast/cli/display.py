@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 from rich.table import Table
 
+from tougda_fast.cli.flags import naming_flags
 from tougda_fast.data import Domain
 from tougda_fast.evaluation.scores import readable
 
@@ -19,7 +20,7 @@ def _console(stderr: bool) -> Console:
 
 
 def say(line: str) -> None:
-    _console(stderr=True).print(line, soft_wrap=True)
+    _console(stderr=True).print(naming_flags(line), soft_wrap=True)
 
 
 def say_read(role: str, domain: Domain) -> None:

@@ -34,7 +34,7 @@ def test_a_bad_molecule_is_placed_and_rdkit_stays_quiet(tmp_path, capfd, smiles)
 
 def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "rdkit", None)
-    with pytest.raises(InputError, match=r"tougda_fast\[ogb\]"):
+    with pytest.raises(InputError, match=r'pip install "\.\[ogb\]"'):
         read(tmp_path, "smiles\nC")
 
 

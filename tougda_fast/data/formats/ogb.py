@@ -31,7 +31,9 @@ _ARXIV_YEARS = {"train": "-2017", "valid": "2018", "test": "2019-"}
 def require_extra(*packages: str) -> None:
     for package in packages:
         if importlib.util.find_spec(package) is None:
-            raise InputError(f"this data needs {package}: pip install 'tougda_fast[ogb]'")
+            raise InputError(
+                f'this data needs {package}. In a clone of tougda_fast, run: pip install ".[ogb]"'
+            )
 
 
 def import_ogb(module: str) -> ModuleType:
