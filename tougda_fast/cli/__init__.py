@@ -10,8 +10,6 @@ from tougda_fast.errors import InputError
 
 # torch reports a failed allocation, on the CPU or a GPU, as a RuntimeError that says one of these.
 _NO_MEMORY = re.compile("out of memory|allocate memory|not enough memory|bad_alloc")
-    "out of memory|can(no|')t allocate memory|not enough memory|bad_alloc", re.I
-)
 _NO_MEMORY_ADVICE = (
     "ran out of memory. Close other programs, or use less: lower --width or --batch-size, or pass "
     "--memory-gb with the amount that is free."
