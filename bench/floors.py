@@ -91,7 +91,7 @@ def main(
         again: Parts to measure even if they are in --out.
         out: The folder for each part's timings, and for the chart.
         seconds: The time to spend on one side of a small case.
-        docs: Put the tables and the chart in docs/performance.md.
+        docs: Rewrite bench/timings.md, its chart, and the table in docs/performance.md.
     """
     files = {part: out / f"{part}.json" for part in PARTS}
     wanted = [part for part, file in files.items() if part in again or not file.exists()]
@@ -111,9 +111,10 @@ def main(
     table = verdicts(runs)
     print(*report.aligned(table), *notes(runs), sep="\n")
     groups = {g: cases for run in runs.values() if run for g, cases in run.groups.items()}
-    (out / floors_page.CHART).write_text(floors_page.chart(groups), "utf-8")
-    if docs:
-        floors_page.rewrite(ROOT / "docs" / "performance.md", table, notes(runs), groups)
+    if ratios := floors_page.ratios_by_group(groups):
+        floors_page.draw_chart(out / floors_page.CHART, ratios)
+        if docs:
+            floors_page.record(ROOT, table, notes(runs), groups)
     sys.exit(any(row[-1] != report.verdict(True) for row in table[1:]))
 
 

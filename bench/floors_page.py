@@ -1,50 +1,45 @@
-"""The chart and the tables that `bench.floors` puts in docs/performance.md."""
+"""What `bench.floors --docs` writes: bench/timings.md, its chart, and the manual's table."""
 
-import math
 import re
 from statistics import geometric_mean
 
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
 from bench import report
-from tougda_fast.reports.figures import colour
-from tougda_fast.reports.page import tag
 
 CHART = "ratios.svg"
-_LEFT, _RIGHT, _ROW, _TOP = 210, 700, 30, 50
+_INTRODUCTION = """# Recorded timings
+
+`python -m bench.floors --docs` writes this file. [README.md](README.md) explains its terms."""
 
 
-def chart(groups):
-    """For each group, a dot a case, its geometric mean and its floor, on a logarithmic axis."""
-    found = {g: list(r.values()) for g, cases in groups.items() if (r := report.ratios(cases))}
-    values = [1, 2, *(v for g, ratios in found.items() for v in (*ratios, g.floor or 1))]
-    low, high = math.floor(math.log2(min(values))), math.ceil(math.log2(max(values)))
-    bottom = _TOP + _ROW * (len(found) - 0.5)
+def draw_chart(path, ratios):
+    """For each group, a dot a case, its geometric mean and its floor, on a logarithmic axis.
 
-    def x(ratio):
-        return round(_LEFT + (_RIGHT - _LEFT) * (math.log2(ratio) - low) / (high - low), 1)
-
-    def dot(at, y, radius, opacity=1):
-        return tag("circle", cx=at, cy=y, r=radius, fill=colour(0), opacity=opacity)
-
-    def floor(at, y):
-        return tag("path", d=f"M{at} {y - 10}v20", stroke=colour(3), stroke_width=2)
-
-    marks = [dot(_LEFT, 16, 3, 0.4), dot(_LEFT + 80, 16, 6), floor(_LEFT + 220, 16)]
-    for at, name in ((10, "a case"), (92, "geometric mean"), (228, "its floor")):
-        marks.append(tag("text", name, x=_LEFT + at, y=20))
-    for ratio in (2.0**power for power in range(low, high + 1)):
-        shade = "#555" if ratio == 1 else "#ddd"
-        marks.append(tag("path", d=f"M{x(ratio)} {_TOP - 15}V{bottom}", stroke=shade))
-        marks.append(tag("text", f"{ratio:g}x", x=x(ratio), y=bottom + 16, text_anchor="middle"))
-    for number, (group, ratios) in enumerate(found.items()):
-        y, mean = _TOP + _ROW * number, geometric_mean(ratios)
-        marks.append(tag("text", group.name, x=_LEFT - 14, y=y + 4, text_anchor="end"))
-        marks += [*(dot(x(ratio), y, 3, 0.4) for ratio in ratios), dot(x(mean), y, 6)]
-        marks += [floor(x(group.floor or 1), y), tag("text", f"{mean:.2f}x", x=716, y=y + 4)]
-    marks.append(tag("text", "the fastest peer's time over ours", x=360, y=bottom + 36))
-    size = {"width": 770, "height": bottom + 48}
-    font = {"font_family": "sans-serif", "font_size": 13}
-    paper = tag("rect", fill="#fff", **size)
-    return tag("svg", paper, *marks, xmlns="http://www.w3.org/2000/svg", **size, **font) + "\n"
+    Args:
+        path: The SVG file to write.
+        ratios: The ratios of each `Group`'s cases.
+    """
+    rows, means = range(len(ratios)), [geometric_mean(found) for found in ratios.values()]
+    cases = [(ratio, row) for row, found in enumerate(ratios.values()) for ratio in found]
+    figure = Figure(figsize=(8, 1.2 + 0.3 * len(ratios)), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(*zip(*cases, strict=True), "C0o", markersize=4, alpha=0.4, label="a case")
+    axes.plot(means, rows, "C0o", markersize=9, label="geometric mean")
+    floors = [group.floor or 1 for group in ratios]
+    axes.plot(floors, rows, "C3|", markersize=15, markeredgewidth=2, label="its floor")
+    axes.axvline(1, color="0.3", linewidth=1, zorder=1)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.set_xlabel("the fastest peer's time over ours")
+    axes.set_yticks(rows, [group.name for group in ratios])
+    axes.secondary_yaxis("right").set_yticks(rows, [f"{mean:.2f}x" for mean in means])
+    axes.invert_yaxis()
+    axes.grid(axis="x", color="0.5", alpha=0.25)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": CHART}):  # no random ids
+        figure.savefig(path, metadata={"Date": None})
 
 
 def _markdown(table):
@@ -52,17 +47,34 @@ def _markdown(table):
     return "\n".join([header, "|---|" + "--:|" * (len(table[0]) - 1), *body])
 
 
-def rewrite(page, verdicts, notes, groups):
-    """Replace what stands between the page's pairs of markers, and write the chart beside it."""
-    parts = {
-        "floors": [f"![Each ratio beside its floor]({CHART})", _markdown(verdicts), *notes],
-        "cases": [_markdown(report.rows(group, cases)) for group, cases in groups.items()],
-    }
-    text = page.read_text("utf-8")
-    for name, blocks in parts.items():
-        before, marker, _, after = re.fullmatch(
-            f"(.*?)(<!-- {name} -->)(.*?)(<!-- /{name} -->.*)", text, re.DOTALL
-        ).groups()
-        text = "\n\n".join([before + marker, *blocks, after])
-    page.with_name(CHART).write_text(chart(groups), "utf-8")
-    page.write_text(text, "utf-8")
+def write_timings(file, verdicts, notes, cases):
+    """Write the floors' table, the notes on it, and a table of `cases` for each group."""
+    floors = ["## Floors", f"![Each ratio beside its floor]({CHART})", _markdown(verdicts), *notes]
+    blocks = [_INTRODUCTION, *floors, "## Every case", *map(_markdown, cases)]
+    file.write_text("\n\n".join(blocks) + "\n", "utf-8")
+
+
+def write_headlines(page, ratios):
+    """Replace what stands between the page's two markers with each group's mean and range."""
+    table = [["What", "Times as fast", "Lowest case", "Highest case"]]
+    for group, found in ratios.items():
+        figures = geometric_mean(found), min(found), max(found)
+        table.append([group.name, *(f"{figure:.2f}" for figure in figures)])
+    before, _, after = re.split("<!-- /?headlines -->", page.read_text("utf-8"))
+    block = f"<!-- headlines -->\n\n{_markdown(table)}\n\n<!-- /headlines -->"
+    page.write_text(before + block + after, "utf-8")
+
+
+def ratios_by_group(groups):
+    """The ratios of each group in which both we and a peer ran."""
+    found = {group: list(report.ratios(cases).values()) for group, cases in groups.items()}
+    return {group: ratios for group, ratios in found.items() if ratios}
+
+
+def record(root, verdicts, notes, groups):
+    """Record a run's timings in the checkout at `root`."""
+    ratios = ratios_by_group(groups)
+    cases = [report.rows(group, timings) for group, timings in groups.items()]
+    write_timings(root / "bench" / "timings.md", verdicts, notes, cases)
+    draw_chart(root / "bench" / CHART, ratios)
+    write_headlines(root / "docs" / "performance.md", ratios)

@@ -24,7 +24,7 @@ class Group:
 
 class Timing(NamedTuple):
     median: float  # seconds
-    spread: float  # the interquartile range, as a share of the median
+    spread: float  # the interquartile range, as a fraction of the median
     peak: int | None = None  # bytes that one call adds to the process at most
     moved: int | None = None  # bytes that one call must read or write
 

@@ -44,15 +44,20 @@ def test_a_change_is_marked_only_beyond_the_spread(before, change):
     assert report.rows(Group("g"), cases(2), saved)[1][-1] == change
 
 
-def test_the_page_keeps_its_text_and_holds_only_the_last_run(tmp_path):
-    page = tmp_path / "performance.md"
+def test_the_record_holds_only_the_last_run_and_the_manual_only_its_headlines(tmp_path):
+    for folder in "bench", "docs":
+        (tmp_path / folder).mkdir()
+    page = tmp_path / "docs" / "performance.md"
     shutil.copy(floors.ROOT / "docs" / page.name, page)
     for name in "an earlier group", "a <later> group":
-        runs = {"part": Run("here", {Group(name, floor=2): cases(0.4, 20)})}
-        floors_page.rewrite(page, floors.verdicts(runs), floors.notes(runs), runs["part"].groups)
-    text = page.read_text("utf-8")
-    assert text.count(name) == 2 and "an earlier group" not in text and "## Method" in text
-    assert {name, "2.83x"} < set(ElementTree.parse(tmp_path / "ratios.svg").getroot().itertext())
+        runs = {"part": Run("here", {Group(name, floor=3): cases(0.4, 20)})}
+        floors_page.record(tmp_path, floors.verdicts(runs), floors.notes(runs), runs["part"].groups)
+    manual, timings = page.read_text("utf-8"), (tmp_path / "bench/timings.md").read_text("utf-8")
+    assert f"| {name} | 2.83 | 0.40 | 20.00 |" in manual and "## Method" in manual
+    assert all(part in timings and part not in manual for part in ("MISSED", "case 1"))
+    assert "an earlier group" not in manual + timings
+    chart = ElementTree.parse(tmp_path / "bench/ratios.svg").getroot()
+    assert {name, "2.83x"} < set(chart.itertext())
 
 
 @pytest.mark.skipif(not machine.STATUS.exists(), reason="needs Linux")

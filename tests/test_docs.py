@@ -25,7 +25,7 @@ from tougda_fast.study.domains import load_domains
 from tougda_fast.tougda import recipes
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/**/*.md"), *ROOT.glob("bench/*.md")])]
 _SAMPLE = re.compile(r"^```(\w*)\n(.*?)^```|^    (tougda [^\n]*)", re.DOTALL | re.MULTILINE)
 
 
