@@ -23,8 +23,12 @@ def predictions(path):
 
 
 def snapshot(folder):
-    """Every file's bytes, but for the lock."""
-    files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
+    """Every file's bytes, but for the lock and the receipts."""
+    files = (
+        path
+        for path in Path(folder).rglob("*")
+        if path.is_file() and path.name != ".lock" and path.suffix != ".receipt"
+    )
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 

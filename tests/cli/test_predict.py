@@ -79,4 +79,19 @@ def test_a_missing_column_is_named(tougda, model):
 
 @pytest.mark.parametrize("out", ["target/nodes.csv", "target"])
 def test_only_earlier_predictions_are_replaced(tougda, model, out):
-    assert "not a file of predictions" in tougda(*PREDICT[:-1], out, fails=True).message
+    assert "was not written by tougda" in tougda(*PREDICT[:-1], out, fails=True).message
+
+
+def test_predictions_are_replaced_until_the_user_changes_them(tougda, model):
+    tougda(*PREDICT)
+    tougda("predict", "model", "source", "--out", "p.csv")
+    predictions("p.csv").assign(checked="yes").to_csv("p.csv", index=False)
+    assert "another --out" in tougda(*PREDICT, fails=True).message
+    assert "checked" in predictions("p.csv")
+
+
+def test_saving_a_model_removes_only_the_weights_that_it_replaces(tougda, model, tables):
+    (replaced,) = Path("model").glob("weights-*")
+    (backup := Path("model/weights-0123456789abcdef.safetensors")).write_text("kept by the user")
+    TOUGDA(seed=1, **QUICK).fit(*tables).save("model")
+    assert backup.exists() and not replaced.exists()

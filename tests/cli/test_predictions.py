@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tougda_fast.cli.predictions import write_predictions
@@ -29,3 +30,25 @@ def test_only_a_formula_is_marked_as_text(tmp_path, text):
 def test_a_cell_that_a_spreadsheet_might_split_is_quoted(tmp_path, text, cell):
     written(tmp_path, text)
     assert f'\n"{cell}","{cell}",' in (tmp_path / "p.csv").read_text()
+
+
+@pytest.mark.parametrize("ids", [np.array(["@user", "007"], object), np.array([7, 2**60 + 1])])
+@pytest.mark.parametrize("classes", [["=a", "b"], [3, 4]])
+def test_parquet_keeps_ids_and_labels_exactly(tmp_path, ids, classes):
+    probabilities = np.array([[0.75, 0.25], [0.375, 0.625]], np.float32)
+    write_predictions(tmp_path / "p.parquet", ids, np.array(classes), probabilities)
+    assert pd.read_parquet(tmp_path / "p.parquet").to_dict("list") == {
+        "id": ids.tolist(),
+        "label": classes,
+        "confidence": [0.75, 0.625],
+        f"p_{classes[0]}": [0.75, 0.375],
+        f"p_{classes[1]}": [0.25, 0.625],
+    }
+
+
+@pytest.mark.parametrize(("name", "read"), [("p.csv", pd.read_csv), ("p.parquet", pd.read_parquet)])
+def test_a_sample_without_probabilities_keeps_its_row(tmp_path, name, read):
+    probabilities = np.array([[np.nan, np.nan], [0.25, 0.75]])
+    write_predictions(tmp_path / name, np.array(["a", "b"]), np.array(["x", "y"]), probabilities)
+    table = read(tmp_path / name).set_index("id")
+    assert table.loc["a"].isna().all() and table.loc["b"].tolist() == ["y", 0.75, 0.25, 0.75]

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.cli.commands import outcome, predictions, quick, snapshot
@@ -162,3 +163,46 @@ def test_a_process_that_is_killed_again_and_again_ends_as_an_unbroken_one(train,
             assert process.returncode in (-sign, 130) and "Traceback" not in said, said
     train(*flags, "--out", "run")
     assert outcome("run") == outcome("whole")
+
+
+def add_users_work():
+    """Change each kind of thing in the folder `run`, and return what the user would lose."""
+    Path("run/checkpoints").mkdir(exist_ok=True)
+    Path("run/checkpoints/best.safetensors").write_text("the user's")
+    for name in ("predictions.csv", "model/model.json"):
+        Path("run", name).write_text(Path("run", name).read_text() + "\n")
+    return {name: content for name, content in snapshot("run").items() if "seed-" not in name}
+
+
+def test_a_finished_run_gains_what_it_lacks_and_keeps_all_that_the_user_changed(train, tables):
+    train("--out", "run")
+    Path("run/report.html").unlink()
+    Path("run/checkpoints").mkdir()
+    Path("run/checkpoints/seed-0.safetensors").write_text("a copy that the user kept")
+    add_users_work()
+    before = snapshot("run")
+    train("--out", "run", "--resume")
+    after = snapshot("run")
+    assert after.pop("report.html") and after == before
+
+
+def test_an_unfinished_run_writes_beside_the_users_work_and_removes_only_its_checkpoints(
+    train, tables, monkeypatch
+):
+    flags = "--out", "run", "--runs", 2, OFTEN
+    with monkeypatch.context() as patch:
+        patch.setattr(RunFolder, "keep_report", lambda *_: os.close(-1))
+        train(*flags, fails=True)
+    written = Path("run/predictions.csv").read_bytes()
+    theirs = {name: v for name, v in add_users_work().items() if "source-only" not in name}
+    assert "The new one is run/predictions-2.csv" in train(*flags, "--resume").err
+    assert theirs.items() <= snapshot("run").items()
+    assert Path("run/predictions-2.csv").read_bytes() == written
+    assert TOUGDA.load("run/model-2").classes_.size > 1
+    assert os.listdir("run/checkpoints") == ["best.safetensors"]
+
+
+def test_a_run_can_write_its_predictions_as_parquet(train, tables):
+    train("--out", "run", "--parquet")
+    ids = pd.read_parquet("run/predictions.parquet")["id"]
+    assert ids.tolist() == predictions("target/nodes.csv")["id"].tolist()

@@ -102,3 +102,13 @@ def test_processes_share_a_folder_and_make_each_run_once(command, start, tmp_pat
     assert first[:2] == second[:2]  # down to the times of gcn's fits
     assert len(list(tmp_path.glob("study/runs/*"))) == 24
     assert len((tmp_path / "study" / "results.csv").read_text().splitlines()) == 1 + 3 * 2
+
+
+def test_a_table_that_the_user_edited_stays(tougda, command):
+    arguments = command("--methods", "gcn", "--runs=1")
+    tougda(*arguments)
+    table = Path("study/results.md").read_text(encoding="utf-8")
+    Path("study/results.md").write_text("My own remarks")
+    assert "results-2.md" in tougda(*arguments).err
+    assert Path("study/results.md").read_text() == "My own remarks"
+    assert Path("study/results-2.md").read_text(encoding="utf-8") == table

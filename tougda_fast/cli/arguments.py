@@ -54,6 +54,8 @@ class Train:
     """Fit this many times, with consecutive seeds, and report the mean."""
     out: Path | None = None
     """A new folder for predictions.csv, metrics.json, model/ and report.html, of the first seed."""
+    parquet: bool = False
+    """Write predictions.parquet in place of predictions.csv."""
     resume: bool = False
     """Go on with the run in --out, or start it if there is none."""
     checkpoint_seconds: float = 10.0
@@ -76,7 +78,7 @@ class Predict:
     data: tyro.conf.Positional[str]
     """A benchmark or a path. Its labels, if any, are only scored against."""
     out: Path
-    """The CSV file to write. It replaces earlier predictions, and no other file."""
+    """The .csv or .parquet file to write. It replaces only predictions that nobody changed."""
     json: bool = False
     """Print the result as one JSON object."""
     hardware: Hardware = field(default_factory=Hardware)

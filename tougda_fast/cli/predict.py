@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from tougda_fast.cli.arguments import Predict
 from tougda_fast.cli.display import print_result, say, say_read
 from tougda_fast.cli.kernels import load_kernels
-from tougda_fast.cli.predictions import check_replaceable, write_predictions
+from tougda_fast.cli.predictions import write_predictions
 from tougda_fast.data import load_domain
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.evaluation.scores import score
@@ -13,7 +13,6 @@ from tougda_fast.training.checkpoint import non_defaults
 
 
 def run(options: Predict) -> None:
-    check_replaceable(options.out)
     backend = load_kernels(options.hardware)
     model = TOUGDA.load(options.model, **asdict(options.hardware))
     data = load_domain(options.data, replace(model.model_.reading, **non_defaults(options.files)))

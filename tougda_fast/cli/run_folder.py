@@ -1,30 +1,46 @@
 """The `--out` folder: whose it is, how far its run has come, and where each file goes."""
 
 import json
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from tougda_fast.cli.display import say
+from tougda_fast.cli.predictions import write_predictions
 from tougda_fast.data import Domain
+from tougda_fast.data.arrays import Array
 from tougda_fast.errors import InputError
-from tougda_fast.files import check_free_or_ours, remove_scratch, write_json
+from tougda_fast.files import (
+    check_free_or_ours,
+    keep_receipt,
+    numbered,
+    remove_scratch,
+    was_changed,
+    write_json,
+    write_result,
+)
 from tougda_fast.study.domains import domain_digest
 
 FORMAT_VERSION = 1
 
 
 class RunFolder:
-    """`run.json` is written first and says whose the folder is. `metrics.json` is written last."""
+    """`run.json` is written first and says whose the folder is. `metrics.json` is written last.
 
-    def __init__(self, path: Path) -> None:
+    A finished run only ever gains the results that it lacks. In an unfinished one, a result that
+    the user has changed stays, and the new one is written beside it.
+    """
+
+    def __init__(self, path: Path, parquet: bool = False) -> None:
         self.path, self.checkpoints = path, path / "checkpoints"
-        self.model, self.predictions = path / "model", path / "predictions.csv"
-        self.report, self._metrics = path / "report.html", path / "metrics.json"
-        self._record = path / "run.json"
+        self.predictions = path / ("predictions.parquet" if parquet else "predictions.csv")
+        self.model, self.report = path / "model", path / "report.html"
+        self._record, self._metrics = path / "run.json", path / "metrics.json"
+        self._own_checkpoints: set[Path] = set()
+        self._written: list[Path] = []
 
     @contextmanager
     def held(self, resume: bool) -> Iterator[None]:
@@ -48,7 +64,10 @@ class RunFolder:
     def begin(self, command: dict[str, Any], source: Domain, target: Domain) -> None:
         """Record what is being run, or check that it is what the folder holds."""
         command = command | {"source": domain_digest(source), "target": domain_digest(target)}
-        remove_scratch(self.path)
+        for file in (self._record, self._metrics, self.predictions, self.report):
+            remove_scratch(self.path, file.name)
+        remove_scratch(self.model)
+        remove_scratch(self.checkpoints)
         if not self._has_progress():
             write_json(self._record, {"run_format_version": FORMAT_VERSION, "command": command})
             return
@@ -65,16 +84,46 @@ class RunFolder:
                 f"Repeat the command that {self._record} records, or choose another --out."
             )
 
-    def checkpoint(self, name: str) -> Path:
-        return self.checkpoints / f"{name}.safetensors"
+    def checkpoint(self, name: str) -> Path | None:
+        """Where the fit of this name keeps its state. A finished run keeps none."""
+        return None if self._is_finished() else self._own_checkpoint(f"{name}.safetensors")
 
     def figures(self, seed: int) -> dict[str, Any] | None:
-        """What `keep_figures` was given for this seed, if anything."""
-        path = self.checkpoints / f"seed-{seed}.json"
+        """What `keep_figures` was given for this seed, if the run is unfinished and has that."""
+        if self._is_finished():
+            return None
+        self._own_checkpoint(f"seed-{seed}.safetensors")  # an earlier process may have left it
+        path = self._own_checkpoint(f"seed-{seed}.json")
         return _read(path) if path.exists() else None
 
     def keep_figures(self, figures: dict[str, Any]) -> None:
-        write_json(self.checkpoints / f"seed-{figures['seed']}.json", figures)
+        """Keep the scores of the fit with the seed `figures["seed"]`, until the run finishes."""
+        if not self._is_finished():
+            write_json(self._own_checkpoint(f"seed-{figures['seed']}.json"), figures)
+
+    def keep_model(self, save: Callable[[Path], object]) -> None:
+        """Have `save` write the model to the folder that it is given."""
+        if self._needs(self.model / "model.json"):
+            place = next(p for p in numbered(self.model) if not was_changed(p / "model.json"))
+            save(place)
+            keep_receipt(place / "model.json")
+            self._wrote(self.model, place)
+
+    def keep_predictions(self, ids: Array, classes: Array, probabilities: Array) -> None:
+        """Write the target's predictions. The arguments are those of `write_predictions`."""
+        if self._needs(self.predictions):
+            place = write_predictions(self.predictions, ids, classes, probabilities, or_beside=True)
+            self._wrote(self.predictions, place)
+
+    def keep_report(self, page: str) -> None:
+        """Write the report, from its HTML."""
+        if self._needs(self.report):
+            self._wrote(self.report, write_result(self.report, page.encode(), or_beside=True))
+
+    @property
+    def written(self) -> str:
+        """The results that this process has written, for a message."""
+        return ", ".join(map(str, self._written))
 
     def result(self) -> dict[str, Any] | None:
         """The metrics, if the run has finished and its files are all there."""
@@ -82,8 +131,29 @@ class RunFolder:
         return _read(self._metrics) if all(file.exists() for file in files) else None
 
     def finish(self, result: dict[str, Any]) -> None:
+        """Write the metrics and remove this run's checkpoints, unless it had finished before."""
+        if self._is_finished():
+            return
         write_json(self._metrics, result)
-        shutil.rmtree(self.checkpoints, ignore_errors=True)
+        for path in self._own_checkpoints:
+            path.unlink(missing_ok=True)
+        with suppress(OSError):  # it holds the user's files, or was never made
+            self.checkpoints.rmdir()
+
+    def _own_checkpoint(self, name: str) -> Path:
+        self._own_checkpoints.add(self.checkpoints / name)
+        return self.checkpoints / name
+
+    def _is_finished(self) -> bool:
+        return self._metrics.exists()
+
+    def _needs(self, result: Path) -> bool:
+        return not (self._is_finished() and result.exists())
+
+    def _wrote(self, usual: Path, place: Path) -> None:
+        self._written.append(place)
+        if place != usual:
+            say(f"{usual} is not as this run wrote it, so it stays. The new one is {place}.")
 
     def _has_progress(self) -> bool:
         """A run that stopped before it saved anything leaves the folder free."""

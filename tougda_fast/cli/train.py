@@ -14,14 +14,12 @@ from tougda_fast.baselines import METHODS
 from tougda_fast.cli.arguments import Train
 from tougda_fast.cli.display import print_result, progress_bars, say, say_read
 from tougda_fast.cli.kernels import load_kernels
-from tougda_fast.cli.predictions import write_predictions
 from tougda_fast.cli.run_folder import RunFolder
 from tougda_fast.data import Domain, load_pair
 from tougda_fast.data.generated import generated_pair
 from tougda_fast.errors import InputError
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.evaluation.scores import mean_over, score, shared_graphs
-from tougda_fast.files import write_atomically
 from tougda_fast.persistence.model import save_model
 from tougda_fast.reports.report import report
 from tougda_fast.study.source_only import SourceOnly
@@ -53,7 +51,7 @@ def run(options: Train) -> None:
         if distributed.rank_and_ranks()[0]:
             _follow(models, *_load(options))
             return
-        folder = None if options.out is None else RunFolder(options.out)
+        folder = None if options.out is None else RunFolder(options.out, options.parquet)
         with folder.held(options.resume) if folder else nullcontext():
             training = _Training(options, folder)
             result = training.keep(models, folder) if folder else training.result(models)
@@ -118,19 +116,21 @@ class _Training:
         else:
             result = self._write(models[0], self.result(models), folder)
             which = f", from seed {options.seed}, the first" if options.runs > 1 else ""
-            say(f"Wrote {folder.predictions}, {folder.model} and {folder.report}{which}.")
+            say(f"Wrote {folder.written}{which}.")
         folder.finish(result)
         return result
 
     def _write(self, model: TOUGDA, result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
-        save_model(replace(model.model_, reading=self.options.files), folder.model)
+        folder.keep_model(
+            functools.partial(save_model, replace(model.model_, reading=self.options.files))
+        )
         probabilities = model.predict_proba(self.target)
-        write_predictions(folder.predictions, self.target.ids, model.classes_, probabilities)
+        folder.keep_predictions(self.target.ids, model.classes_, probabilities)
         plain = SourceOnly(model, self.source)
         self._fit(plain.model, plain.visible, "source-only")
         result = result | {"kept_seed": model.seed} | plain.figures(self.target, probabilities)
         page = report(model, plain.model, self.source, self.target, probabilities, result)
-        write_atomically(folder.report, page.encode())
+        folder.keep_report(page)
         return result
 
     def _other_figures(self, model: TOUGDA) -> dict[str, Any]:

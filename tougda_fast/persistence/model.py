@@ -92,8 +92,7 @@ def _weights_file(folder: Path, content: bytes) -> Path:
 def save_model(model: Model, folder: Path) -> None:
     """Weights go first, under a new name, so the folder holds a whole model at every moment."""
     index, pipeline = folder / "model.json", model.pipeline
-    if index.exists() and b'"format_version"' not in index.read_bytes():
-        raise InputError(f"{index} is not a tougda_fast model. Save to another folder.")
+    earlier_weights = _weights_of(index) if index.exists() else None
     tensors = {f"network.{name}": value for name, value in model.network.state_dict().items()}
     transforms = list(dict.fromkeys(transform for step in pipeline.chain for transform in step))
     described = []
@@ -123,9 +122,21 @@ def save_model(model: Model, folder: Path) -> None:
     }
     write_atomically(weights, content)
     write_atomically(index, json.dumps(description, indent=1).encode())
-    for old in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
-        if old != weights:
-            old.unlink()
+    if earlier_weights and earlier_weights != weights:
+        earlier_weights.unlink()
+
+
+def _weights_of(index: Path) -> Path | None:
+    """The weights of the model that is about to be replaced, unless someone has changed them."""
+    try:
+        description = json.loads(index.read_bytes())
+        if not description.keys() >= {"format_version", "library_version"}:
+            raise ValueError("it has no version")
+        weights = index.with_name(description["weights"])
+    except DAMAGE:
+        raise InputError(f"{index} is not a tougda_fast model. Save to another folder.") from None
+    is_intact = weights.is_file() and _weights_file(index.parent, weights.read_bytes()) == weights
+    return weights if is_intact else None
 
 
 def load_model(folder: Path, encoder: EncoderSource | None, methods: Mapping[str, Method]) -> Model:

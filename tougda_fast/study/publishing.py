@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tougda_fast.data import Domain
-from tougda_fast.files import write_atomically
+from tougda_fast.files import write_result
 from tougda_fast.reports.study_report import study_report
 from tougda_fast.study import formats, tables
 from tougda_fast.study.folder import Record, StudyFolder, row_of
@@ -40,4 +40,6 @@ def publish(
             "report.html": study_report(results, folder, domains, failures),
         }
         for name, text in texts.items():
-            write_atomically(folder.path / name, text.encode())
+            path = folder.path / name
+            if (written := write_result(path, text.encode(), or_beside=True)) != path:
+                say(f"{path} is not as the study wrote it, so it stays. The new one is {written}.")
