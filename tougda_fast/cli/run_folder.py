@@ -12,6 +12,7 @@ from tougda_fast.cli.display import say
 from tougda_fast.cli.predictions import write_predictions
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
+from tougda_fast.data.digest import domain_digest
 from tougda_fast.errors import InputError
 from tougda_fast.files import (
     check_free_or_ours,
@@ -22,7 +23,6 @@ from tougda_fast.files import (
     write_json,
     write_result,
 )
-from tougda_fast.study.domains import domain_digest
 
 FORMAT_VERSION = 1
 

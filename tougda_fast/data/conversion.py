@@ -35,7 +35,7 @@ def as_domain(obj: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
     if all(is_instance(graph, "networkx", "Graph") for graph in graphs):
         from tougda_fast.data.formats.networkx import read_networkx
 
-        return read_networkx(graphs, is_set, options)
+        return read_networkx(graphs, is_set, options).read_with(options)
     kind = type(obj).__name__ + (f" of {type(graphs[0]).__name__}" if is_set else "")
     raise InputError(
         f"a {kind} is not a domain. Pass a path, a benchmark's name, PyG Data or networkx graphs, "

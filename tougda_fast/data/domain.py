@@ -16,6 +16,7 @@ from tougda_fast.data.edges import count_nodes, read_edge_index, read_weights
 from tougda_fast.data.labels import read_labels
 from tougda_fast.data.text import counted
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import ReadOptions
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -33,6 +34,7 @@ class Domain:
         ids: a name for each sample. The default is its position.
         labelled: which samples have labels, in place of the rule for -1.
         origin: what tells this domain from another of the same name.
+        reading: the options that its files were read with. A model fitted on it keeps them.
     """
 
     edge_index: torch.Tensor
@@ -47,6 +49,7 @@ class Domain:
     name: str
     origin: str
     notes: tuple[str, ...]
+    reading: ReadOptions | None
 
     def __init__(
         self,
@@ -63,6 +66,7 @@ class Domain:
         name: str = "graph",
         origin: str = "",
         notes: Iterable[str] = (),
+        reading: ReadOptions | None = None,
     ) -> None:
         given = {"edge_index": edge_index, "edge_weight": edge_weight, "edge_attr": edge_attr}
         given.update(x=x, y=y, num_nodes=num_nodes, ptr=ptr, ids=ids)
@@ -72,7 +76,7 @@ class Domain:
                 from tougda_fast.data.formats.frames import unpack_frames
 
                 given = unpack_frames(given)
-            vars(self).update(_checked(**given), name=name, origin=origin)
+            vars(self).update(_checked(**given), name=name, origin=origin, reading=reading)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
@@ -114,6 +118,10 @@ class Domain:
         """The same data under another name, with further notes."""
         origin = self.origin if origin is None else origin
         return self._with(name=name, origin=origin, notes=self.notes + notes)
+
+    def read_with(self, options: ReadOptions) -> Domain:
+        """The same data, which remembers that it was read with these options."""
+        return self._with(reading=options)
 
     def with_text_labels(self) -> Domain:
         return self if self.y is None else self._with(y=self.y.astype(str))

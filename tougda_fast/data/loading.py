@@ -32,7 +32,7 @@ def load_domain(name_or_path: Name, options: ReadOptions = DEFAULT_OPTIONS) -> D
         return benchmark.load(text.partition(":")[2].lower())
     if not text or not os.path.exists(path := os.path.expanduser(text)):
         raise _unknown(text, "is neither a file, a folder nor a benchmark")
-    domain = read_path(Path(path), options)
+    domain = read_path(Path(path), options).read_with(options)
     return domain.renamed(domain.name.encode(errors="replace").decode())  # a path may be any bytes
 
 

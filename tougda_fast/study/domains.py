@@ -1,7 +1,6 @@
-"""The domains of a study: loading them, and telling one from another."""
+"""The domains of a study: loading them, and naming each."""
 
 import difflib
-import hashlib
 import itertools
 import os
 from collections import Counter
@@ -9,11 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import scipy.sparse as sp
-
 from tougda_fast.data import SUITES, Domain, ReadOptions, as_domain, load_pair
 from tougda_fast.data.arrays import is_instance
-from tougda_fast.data.blocks import update_digest
 from tougda_fast.data.loading import unseen_labels
 from tougda_fast.data.text import listed
 from tougda_fast.errors import InputError
@@ -89,19 +85,3 @@ def _read(items: Any, options: ReadOptions) -> list[Domain]:
     # Two at a time, because a benchmark's partner settles which one its name means.
     pairs = zip(items[::2], [*items[1::2], items[0]], strict=False)
     return [domain for pair in pairs for domain in load_pair(*pair, options)][: len(items)]
-
-
-def domain_digest(domain: Domain) -> str:
-    """Stands for what was read, wherever the files lie."""
-    parts: list[Any] = [domain.edge_index, domain.edge_weight, domain.ptr]
-    parts += [domain.ids.astype(str), domain.labelled, domain.y]
-    for table in (domain.x, domain.edge_attr):
-        x = table.numeric
-        parts += [table.names, *((x.indptr, x.indices, x.data) if sp.issparse(x) else (x,))]
-        for name, column in table.categorical.items():
-            parts += [(name, *column.levels), column.codes]
-    digest = hashlib.sha256()
-    for part in parts:
-        if part is not None:
-            update_digest(digest, part)
-    return digest.hexdigest()

@@ -13,6 +13,7 @@ import filelock
 
 from tougda_fast.backends.choice import backend_name, use_backend
 from tougda_fast.data import Domain, ReadOptions
+from tougda_fast.data.digest import domain_digest
 from tougda_fast.errors import InputError
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.evaluation.scores import mean_over, shared_graphs
@@ -20,7 +21,7 @@ from tougda_fast.ops.checks import check_choice
 from tougda_fast.read_options import DEFAULT_OPTIONS
 from tougda_fast.reports import embeddings
 from tougda_fast.study import variants
-from tougda_fast.study.domains import domain_digest, find_target, load_domains
+from tougda_fast.study.domains import find_target, load_domains
 from tougda_fast.study.folder import Record, StudyFolder, record_name, row_of
 from tougda_fast.study.publishing import publish
 from tougda_fast.study.trial import Watched, measure
