@@ -20,7 +20,7 @@ import torch.distributed.run
 from tougda_fast import Graph, cli, ops
 from tougda_fast.cli import study
 from tougda_fast.data import Benchmark
-from tougda_fast.reports import figures
+from tougda_fast.reports import embeddings
 from tougda_fast.study.domains import load_domains
 from tougda_fast.tougda import recipes
 
@@ -97,7 +97,7 @@ def shortened(monkeypatch):
     monkeypatch.setattr(recipes, "prepare", lambda *a, **k: replace(prepare(*a, **k), **brief))
     monkeypatch.setattr(study, "run_study", one_target)
     monkeypatch.setattr(Benchmark, "load", part)
-    monkeypatch.setattr(figures, "flattened", lambda embeddings: embeddings[:, :2])
+    monkeypatch.setattr(embeddings, "tsne", lambda points: points[:, :2])
 
 
 def run_tougda(arguments, capsys):

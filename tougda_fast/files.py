@@ -95,6 +95,14 @@ def write_result(
     return place
 
 
+def remove_result(path: Path) -> None:
+    """Delete a result that is out of date, unless it is not ours or somebody has changed it."""
+    if path.is_file() and _digest(path) in _recorded(path):
+        receipt = _receipt(path)
+        path.unlink()
+        receipt.unlink()
+
+
 def numbered(path: Path) -> Iterator[Path]:
     """`report.html`, then `report-2.html`, `report-3.html` and so on."""
     yield path

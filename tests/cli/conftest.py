@@ -4,8 +4,8 @@ import pytest
 
 from tests.cli.commands import quick
 from tests.fixtures.pairs import write_pair
+from tests.reports.pages import skip_drawing
 from tougda_fast.cli import main
-from tougda_fast.reports import figures
 
 
 class Outcome(NamedTuple):
@@ -42,8 +42,8 @@ def tougda(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def train(tougda, monkeypatch):
-    """A short run from `source/` to `target/`, without the report's slow t-SNE."""
-    monkeypatch.setattr(figures, "flattened", lambda embeddings: embeddings[:, :2])
+    """A short run from `source/` to `target/`, without the report's slow figures."""
+    skip_drawing(monkeypatch)
 
     def run(*flags, source="source", target="target", fails=False):
         return tougda("train", "--source", source, "--target", target, *quick(*flags), fails=fails)

@@ -7,13 +7,16 @@ from pathlib import Path
 import pytest
 
 from tests.cli.commands import quick, snapshot
+from tests.reports.pages import skip_drawing
 from tougda_fast import TOUGDA
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def command(tables, tmp_path):
+def command(tables, tmp_path, monkeypatch):
+    skip_drawing(monkeypatch)
+
     def arguments(*flags, out="study"):
         return ["study", *map(str, tables), f"--out={tmp_path / out}", *quick(*flags)]
 

@@ -7,17 +7,23 @@ import numpy as np
 import pytest
 
 from tests.fixtures.pairs import QUICK
+from tests.reports.pages import skip_drawing
 from tests.samples import accuracy, relabelled, rings_and_paths
 from tougda_fast import TOUGDA, InputError
 from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_network
 from tougda_fast.preprocessing.pipeline import Pipeline
-from tougda_fast.reports import figures
+from tougda_fast.reports import versions
 from tougda_fast.study import run_study, trial, variants
 from tougda_fast.training.method import Method
 
 DOMAINS = [generated_network(60, shift=k / 4, seed=k, name=name) for k, name in enumerate("abc")]
 GCN = METHODS["gcn"]
+
+
+@pytest.fixture(autouse=True)
+def no_drawing(monkeypatch):
+    skip_drawing(monkeypatch)
 
 
 @pytest.fixture
@@ -150,10 +156,7 @@ def test_a_failed_run_ends_no_other_and_is_tried_again(study, tmp_path):
     assert "Failed runs" not in (tmp_path / "report.html").read_text("utf-8")
 
 
-def test_the_analyses_vary_what_the_paper_does_and_repeat_no_fit(
-    study, fits, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(figures, "flattened", lambda embeddings: embeddings[:, :2])
+def test_the_analyses_vary_what_the_paper_does_and_repeat_no_fit(study, fits, tmp_path):
     study(["tougda-paper"], targets=["b"])
     assert "t-SNE" not in (tmp_path / "report.html").read_text("utf-8")
     study(["tougda-paper"], targets=["b"], analyses=["ablations", "beta", "embeddings"])
@@ -230,14 +233,23 @@ def test_a_cap_on_memory_repeats_no_fit(study, fits):
 def test_ablations_from_another_version_are_left_out(study, tmp_path, monkeypatch):
     study(["tougda"], targets=["b"], analyses=["ablations"])
     assert "without alignment" in (tmp_path / "results.md").read_text("utf-8")
-    for module in trial, variants:
+    assert (tmp_path / "figures" / "ablations.pdf").exists()
+    for module in versions, variants:
         monkeypatch.setattr(module, "__version__", "99")
     study(["tougda"], targets=["b"])
     assert "without alignment" not in (tmp_path / "results.md").read_text("utf-8")
+    assert not (tmp_path / "figures" / "ablations.pdf").exists()
 
 
-def test_embeddings_are_pictured_for_any_target(study, tmp_path, monkeypatch):
-    monkeypatch.setattr(figures, "flattened", lambda embeddings: embeddings[:, :2])
+def test_a_users_file_with_the_name_of_an_undrawn_figure_stays(study, tmp_path):
+    study(targets=["b"])
+    own = tmp_path / "figures" / "beta.pdf"
+    own.write_text("my own")
+    study(targets=["b"])
+    assert own.read_text() == "my own"
+
+
+def test_embeddings_are_pictured_for_any_target(study, tmp_path):
     study(targets=["a"], analyses=["embeddings"])
     assert "samples of b → a" in (tmp_path / "report.html").read_text("utf-8")
 

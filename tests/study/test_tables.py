@@ -3,14 +3,10 @@ import io
 
 import pytest
 
+from tests.study.records import record
+from tougda_fast.reports.page import Table
 from tougda_fast.study import formats
-from tougda_fast.study.tables import Results, Table
-
-
-def record(source, target, seed, accuracy, label="gcn"):
-    figures = {"fit_seconds": 2.0, "accuracy": accuracy, "oracle_accuracy": accuracy + 0.1}
-    named = {"label": label, "method": label, "recipe": None, "analysis": "", "variation": ""}
-    return named | {"source": source, "target": target, "seed": seed, "figures": figures}
+from tougda_fast.study.tables import Results
 
 
 def test_pairs_are_averaged_within_a_seed_and_a_seed_that_lacks_one_is_left_out():

@@ -21,7 +21,7 @@ from tougda_fast.errors import InputError
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.evaluation.scores import mean_over, score, shared_graphs
 from tougda_fast.persistence.model import save_model
-from tougda_fast.reports.report import report
+from tougda_fast.reports.run_report import run_report
 from tougda_fast.study.source_only import SourceOnly
 from tougda_fast.training import distributed
 from tougda_fast.training.checkpoint import non_defaults
@@ -129,7 +129,7 @@ class _Training:
         plain = SourceOnly(model, self.source)
         self._fit(plain.model, plain.visible, "source-only")
         result = result | {"kept_seed": model.seed} | plain.figures(self.target, probabilities)
-        page = report(model, plain.model, self.source, self.target, probabilities, result)
+        page = run_report(model, plain.model, self.source, self.target, probabilities, result)
         folder.keep_report(page)
         return result
 

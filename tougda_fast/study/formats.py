@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tougda_fast.study.tables import Table
+from tougda_fast.reports.page import Table
 
 # What a spreadsheet would run. A signed number is only a number.
 _FORMULA = re.compile(r"(?![+-]?[0-9]*\.?[0-9]+\Z)\s*[=+\-@]")

@@ -89,9 +89,9 @@ def run_study(
     runner = _Runner(folder, loaded, {"device": device, "backend": backend}, say)
     outcomes = runner.complete(wanted)
     if "embeddings" in analyses:
-        runner.flatten([run for run in wanted if (run.source, run.target) == pairs[0]])
+        runner.project([run for run in wanted if (run.source, run.target) == pairs[0]])
     publish(folder, loaded, [run.key for run in wanted], say)
-    say(f"Wrote the tables and report.html in {folder.path}.")
+    say(f"Wrote the tables, the figures and report.html in {folder.path}.")
     cells = len(defined) * len(pairs)
     return [_result(outcomes[first::cells]) for first in range(cells)]
 
@@ -177,11 +177,11 @@ class _Runner:
         self._folder.keep(record)
         return record
 
-    def flatten(self, runs: list[_Run]) -> None:
+    def project(self, runs: list[_Run]) -> None:
         for key in (run.key for run in runs):
             sample = self._folder.sample(key, "embeddings")
             if sample and not self._folder.sample(key, "tsne"):
-                self._folder.keep_sample(key, "tsne", sample.flattened())
+                self._folder.keep_sample(key, "tsne", sample.projected())
 
 
 def _in_brief(outcome: Record) -> str:

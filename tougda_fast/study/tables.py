@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tougda_fast.baselines import METHODS
+from tougda_fast.reports.page import Table
 from tougda_fast.study.folder import Record, row_of
 from tougda_fast.study.variants import ABLATIONS
 
@@ -36,11 +37,9 @@ class Cell(NamedTuple):
         return f"{100 * self.mean:.1f}{spread}"
 
 
-class Table(NamedTuple):
-    title: str
-    note: str
-    header: list[str]
-    rows: list[list[str]]
+def pair_name(pair: Pair) -> str:
+    """How tables and figures name a source and its target."""
+    return " → ".join(pair)
 
 
 class Results:
@@ -121,7 +120,7 @@ class Results:
     def _table(
         self, title: str, note: str, corner: str, rows: dict[str, Row], figure: str
     ) -> Table:
-        header = [corner, *map(" → ".join, self.pairs), "Mean"]
+        header = [corner, *map(pair_name, self.pairs), "Mean"]
         header += ["Oracle mean", "Fit (s)", "Seeds"] * (figure == "accuracy")
         lines = []
         for name, row in rows.items():

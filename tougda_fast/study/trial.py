@@ -1,18 +1,16 @@
 """One fit, watched from outside."""
 
-import platform
 import time
 from dataclasses import asdict
-from importlib.metadata import version
 from typing import Any
 
 import torch
 
-from tougda_fast import __version__
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.evaluation.scores import Truth, calibration, score
+from tougda_fast.reports.versions import versions
 
 
 class Watched(TOUGDA):
@@ -42,16 +40,6 @@ class _Curve:
         right = truth.predicted(model.predict_proba(self._target)) == truth.numbers
         self.accuracy.append(float(right.mean()))
         self.seconds += time.perf_counter() - start
-
-
-def versions() -> dict[str, str]:
-    """Of everything that a result can depend on."""
-    return {
-        "tougda_fast": __version__,
-        "python": platform.python_version(),
-        **{name: version(name) for name in ("torch", "numpy", "scipy", "scikit-learn")},
-        "platform": platform.platform(terse=True),
-    }
 
 
 def measure(model: Watched, source: Domain, target: Domain, shared: Array) -> dict[str, Any]:

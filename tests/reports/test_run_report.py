@@ -1,13 +1,11 @@
-import re
-from xml.etree import ElementTree
-
 import numpy as np
 import pytest
 
 from tests.fixtures.pairs import QUICK, read_pair
+from tests.reports.pages import rows, sections_of, text
 from tougda_fast import TOUGDA, Domain
 from tougda_fast.evaluation.scores import score
-from tougda_fast.reports.report import report
+from tougda_fast.reports.run_report import run_report
 
 
 def drawn(source, target, **settings):
@@ -15,18 +13,7 @@ def drawn(source, target, **settings):
     model = TOUGDA(**QUICK | settings).fit(source, target)
     probabilities = model.predict_proba(target)
     result = score(target, probabilities, model.classes_) | {"runs": [{}]}
-    page = report(model, model, source, target, probabilities, result)
-    body = ElementTree.fromstring(re.search(r"<body>.*</body>", page, re.S)[0])
-    assert not re.search(r"\bnan\b|<script|src=|href=|url\(", page)
-    return model, {part.findtext("h2"): part for part in body.iter("section")}
-
-
-def rows(table):
-    return [["".join(cell.itertext()) for cell in row] for row in table.findall(".//tbody/tr")]
-
-
-def text(part):
-    return " ".join(part.itertext())
+    return model, sections_of(run_report(model, model, source, target, probabilities, result))
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +26,7 @@ def hostile(tmp_path_factory):
 
 def test_labels_and_ids_stay_text(hostile):
     _, model, sections = hostile
-    assert [row[0] for row in rows(sections["Class shares"])] == list(model.classes_)
+    assert [row[0] for row in rows(sections["Class proportions"])] == list(model.classes_)
     assert rows(sections["Edges kept and dropped"])[0][0].startswith("<script>")
 
 
@@ -69,11 +56,15 @@ def test_every_loss_and_setting_is_shown(hostile):
     assert names > {*vars(model.settings_), "torch", "tougda_fast"}
 
 
-def test_a_target_without_labels_has_no_scores(tmp_path):
+def test_an_unlabelled_set_has_no_scores_and_its_edges_are_numbered_within_their_graph(tmp_path):
     source, target = read_pair("discrete_set", tmp_path)
-    _, sections = drawn(source, target.without_labels())
+    model, sections = drawn(source, target.without_labels())
     assert "Against the target's labels" not in sections
-    assert len(rows(sections["Edges kept and dropped"])[0]) == 4
+    graph, *ends, shown = rows(sections["Edges kept and dropped"])[0]
+    first_node = target.ptr[target.ids.astype(str).tolist().index(graph)].item()
+    edge = target.edge_index.T.tolist().index([first_node + int(end) for end in ends])
+    kept = model.keep_probability(target).mean(axis=0)
+    assert kept[edge] == kept.max() and shown == f"{kept.max():.3f}"
 
 
 def test_large_domains_are_sampled_and_many_classes_cut():
@@ -82,8 +73,8 @@ def test_large_domains_are_sampled_and_many_classes_cut():
         random.integers(900, size=(2, 900)), random.random((900, 2)), np.arange(900) % 40
     )
     _, sections = drawn(domain, domain, gates=False)
-    plot = sections["Embeddings before and after adaptation"].find(".//svg")
-    assert len(plot.findall("path")) == 400
+    plot = sections["Embeddings before and after adaptation"].find(".//{*}svg")
+    assert len(plot.findall(".//{*}use")) == 400
     assert len(rows(sections["Against the target's labels"])) == 25
     assert "Gates are off" in text(sections["Edges kept and dropped"])
 
