@@ -15,7 +15,7 @@ def test_entries_are_sorted_stably_and_the_edges_come_back_as_given(name, backen
     edge_index, nodes = CASES[name]
     with use_backend(backend):
         graph = Graph.from_edge_index(edge_index, nodes)
-        transposed = graph.transposed
+        transposed = graph._transposed
     senders, receivers = edge_index[:, graph.csr.origin]
     assert torch.equal(
         graph.csr.origin, (edge_index[1] * nodes + edge_index[0]).argsort(stable=True)

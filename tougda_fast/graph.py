@@ -1,4 +1,8 @@
-"""The topology that operators run on."""
+"""The topology that operators run on.
+
+The kernels trust a graph's indices, so users never hold them: a graph is checked once, keeps its
+tensors private and hands out copies. The members with an underscore are for this package alone.
+"""
 
 import operator
 from collections.abc import Callable, Hashable, Sequence
@@ -14,39 +18,68 @@ from tougda_fast.errors import InputError
 MAX_NODES = 2**31 - 1  # node numbers are stored in 32 bits; offsets in 64
 
 _T = TypeVar("_T")
+_G = TypeVar("_G", bound="Graph")
 
 
 class Csr(NamedTuple):
-    """Entries grouped by row, with sorted neighbours."""
+    """A sparse pattern in compressed sparse row form.
 
-    indptr: Tensor  # int64 [rows + 1]
-    indices: Tensor  # int32 [entries]
-    origin: Tensor | None  # int64 [entries]: where each entry came from; None if it has not moved
+    Attributes:
+        indptr: int64 `[rows + 1]`. Row i has the entries from `indptr[i]` up to `indptr[i + 1]`.
+        indices: int32 `[entries]`, the column of each entry.
+        origin: int64 `[entries]`, the place of each entry before sorting. None if none has moved.
+    """
 
-    def to(self, device: torch.device | str) -> "Csr":
-        origin = None if self.origin is None else self.origin.to(device)
-        return Csr(self.indptr.to(device), self.indices.to(device), origin)
+    indptr: Tensor
+    indices: Tensor
+    origin: Tensor | None
+
+    def to(self, device: torch.device | str, copy: bool = False) -> "Csr":
+        """The same pattern on `device`. With `copy`, it shares no memory with this one."""
+        return Csr._make(x if x is None else x.to(device=device, copy=copy) for x in self)
 
 
 class Graph:
     """A directed, possibly rectangular graph, with its self loops and parallel edges as given.
 
-    Build one with `Graph.from_edge_index`, which checks it once. It holds topology only: per-edge
-    tensors are passed with each call, in the order of the edges that it was built from.
+    Build one with `Graph.from_edge_index`, which checks it once. It cannot be changed afterwards.
+    It holds topology only: per-edge tensors are passed with each call, in the order of the edges
+    that it was built from.
+
+    Examples:
+        >>> graph = Graph.from_edge_index(torch.tensor([[2, 0], [1, 1]]), num_nodes=4)
+        >>> graph
+        Graph(num_nodes=4, num_edges=2, device='cpu')
+        >>> graph.edge_index.tolist()
+        [[2, 0], [1, 1]]
     """
 
-    def __init__(
-        self, csr: Csr, num_src: int, transposed: Csr | None = None, boundary: int | None = None
-    ) -> None:
-        """For structure that the kernels produced. Nothing is checked here."""
-        self.csr = csr  # a row a receiver; `origin` is the caller's edge order
-        self.num_src = num_src
-        self.num_dst = csr.indptr.shape[0] - 1
-        self.num_edges = csr.indices.shape[0]
-        # Where two domains share one graph, the second one's first node: `kl` is per domain.
-        self.boundary = self.num_dst if boundary is None else boundary
-        self._transposed = transposed
-        self._cache: dict[Hashable, Any] = {}
+    _csr: Csr  # a row a receiver; `origin` is the caller's edge order
+    _num_src: int
+    _num_dst: int
+    _num_edges: int
+    _boundary: int
+    _known_transpose: Csr | None
+    _cache: dict[Hashable, Any]
+
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise InputError("Build a graph with Graph.from_edge_index(edge_index, num_nodes).")
+
+    @classmethod
+    def _unchecked(
+        cls: type[_G],
+        csr: Csr,
+        num_src: int,
+        transposed: Csr | None = None,
+        boundary: int | None = None,
+    ) -> _G:
+        """Wrap tensors that this package made, and that no user holds."""
+        graph = object.__new__(cls)
+        graph._csr, graph._known_transpose, graph._cache = csr, transposed, {}
+        graph._num_src, graph._num_dst = num_src, csr.indptr.shape[0] - 1
+        graph._num_edges = csr.indices.shape[0]
+        graph._boundary = graph._num_dst if boundary is None else boundary
+        return graph
 
     @classmethod
     def from_edge_index(
@@ -61,6 +94,12 @@ class Graph:
                 rows as a pair.
             num_nodes: the number of nodes, or the numbers of (senders, receivers). By default, one
                 more than the largest index.
+
+        Returns:
+            A graph on the device of `edge_index`, which shares no memory with it.
+
+        Raises:
+            InputError: if an index is out of range, or `edge_index` has another shape or dtype.
         """
         senders, receivers = _endpoints(edge_index)
         ranges = _index_range(senders), _index_range(receivers)
@@ -75,40 +114,82 @@ class Graph:
                 )
         with lasting():
             csr = Csr(*dispatch.sort_edges(kernels.SortEdges(senders, receivers, *counts)))
-        return cls(csr, counts[0])
+        return Graph._unchecked(csr, counts[0])
+
+    @property
+    def num_src(self) -> int:
+        """The number of senders, which is the number of rows of an operator's input."""
+        return self._num_src
+
+    @property
+    def num_dst(self) -> int:
+        """The number of receivers, which is the number of rows of an operator's result."""
+        return self._num_dst
 
     @property
     def num_nodes(self) -> int:
-        """The number of receivers, which is the number of rows of an operator's result."""
-        return self.num_dst
+        """The number of nodes. In a rectangular graph, the number of receivers."""
+        return self._num_dst
+
+    @property
+    def num_edges(self) -> int:
+        """The number of directed edges, self loops and parallel edges included."""
+        return self._num_edges
+
+    @property
+    def boundary(self) -> int:
+        """Where two domains share one graph, the second one's first node: `kl` is per domain."""
+        return self._boundary
 
     @property
     def device(self) -> torch.device:
-        return self.csr.indptr.device
-
-    @property
-    def transposed(self) -> Csr:
-        """A row a sender; `origin` is the place in `csr`. Built on first use."""
-        if self._transposed is None:
-            call = kernels.Transpose(self.csr.indptr, self.csr.indices, self.num_src)
-            self._transposed = Csr(*dispatch.transpose(call))
-        return self._transposed
+        """The device that the graph is on."""
+        return self._csr.indptr.device
 
     @property
     def edge_index(self) -> Tensor:
-        """The edges `[2, edges]`, in the order in which they were given."""
-        indptr, indices, origin = self.csr
-        receivers = torch.repeat_interleave(indptr.diff(), output_size=self.num_edges)
+        """A copy of the edges `[2, edges]`, in the order in which they were given."""
+        indptr, indices, origin = self._csr
+        receivers = torch.repeat_interleave(indptr.diff(), output_size=self._num_edges)
         edges = torch.stack([indices.long(), receivers])
         return edges if origin is None else torch.empty_like(edges).index_copy_(1, origin, edges)
 
+    @property
+    def csr(self) -> Csr:
+        """A copy of the edges with a row for each receiver. `origin` is their given order."""
+        return self._csr.to(self.device, copy=True)
+
+    @property
+    def _transposed(self) -> Csr:
+        """A row a sender; `origin` is the place in `_csr`. Built on first use."""
+        if self._known_transpose is None:
+            call = kernels.Transpose(self._csr.indptr, self._csr.indices, self._num_src)
+            self._known_transpose = Csr(*dispatch.transpose(call))
+        return self._known_transpose
+
     def to(self, device: torch.device | str) -> "Graph":
-        """The same graph on another device."""
-        transposed = self._transposed and self._transposed.to(device)
-        return Graph(self.csr.to(device), self.num_src, transposed, self.boundary)
+        """Move the graph.
+
+        Args:
+            device: such as "cpu" or "cuda:0".
+
+        Returns:
+            The same graph on that device. This one stays where it is.
+        """
+        with lasting():
+            transposed = self._known_transpose and self._known_transpose.to(device)
+            return Graph._unchecked(self._csr.to(device), self._num_src, transposed, self._boundary)
 
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
-        """Keep something that depends on the topology alone, for as long as the graph lives."""
+        """Keep something that depends on the topology alone, for as long as the graph lives.
+
+        Args:
+            key: its name.
+            compute: makes it, on the first call with this key.
+
+        Returns:
+            What `compute` gave. Every caller gets the same object.
+        """
         if torch.compiler.is_compiling():
             return compute()
         if key not in self._cache:
@@ -122,30 +203,39 @@ class Graph:
 
 
 class SampledGraph(Graph):
-    """Some of a larger graph's nodes and entries. Operators estimate that graph's degrees from it.
+    """The graph of a sampled batch: some of a larger graph's nodes and edges.
 
-    Neighbours are not sorted.
+    Operators estimate the larger graph's degrees from it. Its neighbours are not sorted.
     """
 
-    def __init__(
-        self,
+    _expansion: Tensor  # [entries]: how many each stands for; 1 for a self loop
+    # [nodes]: of a node that drew no entries, how many it has and their weight; otherwise 0
+    _unseen_entries: Tensor
+    _unseen_weight: Tensor
+
+    @classmethod
+    def _from_sample(
+        cls,
         csr: Csr,
         boundary: int,
         expansion: Tensor,
         unseen_entries: Tensor,
         unseen_weight: Tensor,
-    ) -> None:
-        super().__init__(csr, csr.indptr.shape[0] - 1, boundary=boundary)
-        self.expansion = expansion  # [entries]: how many each stands for; 1 for a self loop
-        # [nodes]: of a node that drew no entries, how many it has and their weight; otherwise 0
-        self.unseen_entries, self.unseen_weight = unseen_entries, unseen_weight
+    ) -> "SampledGraph":
+        graph = cls._unchecked(csr, csr.indptr.shape[0] - 1, boundary=boundary)
+        graph._expansion = expansion
+        graph._unseen_entries, graph._unseen_weight = unseen_entries, unseen_weight
+        return graph
 
     def to(self, device: torch.device | str) -> "SampledGraph":
-        rest = self.expansion, self.unseen_entries, self.unseen_weight
-        return SampledGraph(self.csr.to(device), self.boundary, *(x.to(device) for x in rest))
+        """The same sample on `device`."""
+        estimates = self._expansion, self._unseen_entries, self._unseen_weight
+        with lasting():
+            moved = [x.to(device=device) for x in estimates]
+            return SampledGraph._from_sample(self._csr.to(device), self._boundary, *moved)
 
 
-def lasting() -> AbstractContextManager[Any]:
+def lasting() -> AbstractContextManager[None]:
     """Tensors made in this block may outlive inference mode, and go on to be trained on."""
     if torch.compiler.is_compiling() or not torch.is_inference_mode_enabled():
         return nullcontext()
@@ -159,7 +249,7 @@ def plain(index: Any) -> Tensor:
     return index.as_tensor() if hasattr(index, "as_tensor") else torch.as_tensor(index)
 
 
-def _endpoints(edge_index: Any) -> tuple[Tensor, Tensor]:
+def _endpoints(edge_index: Tensor | Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     if isinstance(edge_index, tuple | list) and len(edge_index) == 2:
         ends = tuple(map(plain, edge_index))
     else:
@@ -185,7 +275,7 @@ def _index_range(index: Tensor) -> tuple[int, int]:
     return int(low), int(high)
 
 
-def _node_counts(num_nodes: Any) -> tuple[int, int]:
+def _node_counts(num_nodes: int | tuple[int, int]) -> tuple[int, int]:
     pair = num_nodes if isinstance(num_nodes, tuple | list) else (num_nodes, num_nodes)
     try:
         num_src, num_dst = map(operator.index, pair)

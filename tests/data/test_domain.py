@@ -127,3 +127,46 @@ def test_importing_the_package_loads_no_heavy_library():
     heavy = {"pandas", "pooch", "ogb", "rdkit", "networkx", "torch_geometric", "scipy.io"}
     code = f"import sys, tougda_fast.data; sys.exit(str({heavy} & {{*sys.modules}} or '') or 0)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def two_graphs(convert):
+    given = {
+        "edge_index": [[0, 2], [1, 3]],
+        "x": np.ones((4, 2), np.float32),
+        "y": [3, 4],
+        "edge_weight": np.ones(2, np.float32),
+        "edge_attr": np.ones((2, 1), np.float32),
+        "ptr": [0, 2, 4],
+        "ids": [7, 8],
+        "labelled": [True, True],
+    }
+    return {name: convert(value) for name, value in given.items()}
+
+
+@pytest.mark.parametrize("convert", [np.array, torch.tensor])
+def test_later_changes_to_the_arguments_do_not_reach_a_domain(convert):
+    given = two_graphs(convert)
+    domain = Domain(**given)
+    for value in given.values():
+        value[...] = 0
+    assert contents(domain) == contents(Domain(**two_graphs(convert)))
+    assert domain.ids.tolist() == [7, 8]
+
+
+def test_a_domains_structure_cannot_be_changed_in_place():
+    domain = Domain(**two_graphs(np.array))
+    for tensor in domain.edge_index, domain.edge_weight, domain.ptr:
+        tensor.numpy()[...] = 3
+    assert contents(domain) == contents(Domain(**two_graphs(np.array)))
+
+
+def test_mapped_features_are_not_copied(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((3, 2), np.float32))
+    x = np.load(tmp_path / "x.npy", mmap_mode="r")
+    assert np.shares_memory(Domain(PATH, x).x.numeric, x)
+
+
+def test_a_sparse_matrix_with_an_index_out_of_range_is_refused():
+    x = sp.csr_array(([1.0], [10**8], [0, 1, 1, 1]), (3, 2))
+    with pytest.raises(InputError, match="x must be a valid sparse matrix"):
+        Domain(PATH, x)

@@ -38,7 +38,7 @@ def test_a_cut_batch_is_the_chosen_graphs_with_their_transpose_and_values(backen
     edges = place[pack.graph.edge_index]
     wanted = Graph.from_edge_index(edges[:, edges[0] >= 0], len(nodes))
     torch.testing.assert_close(batch.graph.csr[:2], wanted.csr[:2])
-    torch.testing.assert_close(batch.graph.transposed, wanted.transposed)
+    torch.testing.assert_close(batch.graph._transposed, wanted._transposed)
     x = batch.x @ torch.eye(3)
     torch.testing.assert_close(x, (pack.x @ torch.eye(3))[nodes])
     torch.testing.assert_close(

@@ -32,7 +32,7 @@ def test_every_operator_passes_opcheck():
         segment_reduce(x, ptr)
         square = torch.randn(64, 64, requires_grad=True)
         rectified_product(square.relu(), square).sum().backward()
-        packed = ptr, *graph.csr[:2], *Graph.from_edge_index(edge_index).transposed
+        packed = ptr, *graph.csr[:2], *Graph.from_edge_index(edge_index)._transposed
         torch.ops.tougda.cut_batch(chosen, ptr, *packed, entry_ptr, 12, 50)
         draws = graph.csr.indptr.diff().clamp(max=2).cumsum(0)
         draws = torch.cat([ptr[:1], draws])

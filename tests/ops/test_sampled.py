@@ -90,7 +90,7 @@ def test_gated_degrees_are_estimated_well_where_the_bare_sample_is_far_off(mode)
     batch, nodes = sample(domain, 10, 1, seeds=seeds)
     rest = batch.edge_weight, nodes, batch.seeds
     assert total(batch.graph, *rest) / wanted == pytest.approx(1, abs=0.06)
-    assert total(Graph(batch.graph.csr, len(nodes)), *rest) / wanted > 1.3
+    assert total(Graph.from_edge_index(batch.graph.edge_index, len(nodes)), *rest) / wanted > 1.3
 
 
 def test_the_gradient_passes_through_the_estimated_degrees():

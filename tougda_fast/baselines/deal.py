@@ -41,10 +41,11 @@ def distilled_loss(shallow: Tensor, logits: Tensor) -> Tensor:
 def _dense(x: Tensor | ops.SparseFeatures) -> Tensor:
     if isinstance(x, Tensor):
         return x
-    graph, values, *_ = x.adjacency(torch.float32)
+    matrix = x.adjacency(torch.float32)
+    graph, values = matrix.graph, matrix.values
     assert values is not None
-    rows = torch.repeat_interleave(graph.csr.indptr.diff(), output_size=len(values))
-    return values.new_zeros(x.shape).index_put_((rows, graph.csr.indices), values, accumulate=True)
+    rows = torch.repeat_interleave(graph._csr.indptr.diff(), output_size=len(values))
+    return values.new_zeros(x.shape).index_put_((rows, graph._csr.indices), values, accumulate=True)
 
 
 def plan(task: Task) -> Plan:

@@ -23,7 +23,7 @@ CENTRES, FANOUT = 256, 5
 
 def ego_graphs(graph: Graph, centres: Tensor, hops: int) -> list[Tensor]:
     """For each hop from 0, `[centres, FANOUT ** hop]` nodes. Each node neighbours itself."""
-    indptr, indices, _ = graph.csr
+    indptr, indices, _ = graph._csr
     levels, padded = [centres.unsqueeze(1)], torch.nn.functional.pad(indices, (0, 1))
     for _ in range(hops):
         parents = levels[-1].repeat_interleave(FANOUT, 1)

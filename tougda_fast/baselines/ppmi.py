@@ -15,7 +15,8 @@ def visits(graph: Graph) -> sp.csr_array:
 
     The draw is fixed, so a graph gets the same counts in training and in every prediction.
     """
-    indptr, neighbours = graph.csr.indptr.numpy(force=True), graph.csr.indices.numpy(force=True)
+    csr = graph.csr
+    indptr, neighbours = csr.indptr.numpy(force=True), csr.indices.numpy(force=True)
     degree, random = np.diff(indptr), np.random.default_rng(0)
     start = here = np.tile(np.arange(graph.num_nodes, dtype=np.int32), WALKS)
     length, seen = random.integers(1, LONGEST + 1, len(start)), []
@@ -46,6 +47,6 @@ def ppmi_adjacency(graph: Graph) -> ops.Adjacency:
         edges = torch.from_numpy(np.stack([matrix.col, matrix.row])).to(graph.device)
         weights = torch.from_numpy(matrix.data).float().to(graph.device)
         linked = Graph.from_edge_index(edges, graph.num_nodes)
-        return ops.normalized_adjacency(linked, weights)._replace(transposed_values=[])
+        return ops.normalized_adjacency(linked, weights).constant()
 
     return graph.cached("ppmi", build)

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from tougda_fast.errors import InputError
+from tougda_fast.ops.checks import check_compressed
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
@@ -26,6 +27,7 @@ def is_frame(value: object) -> bool:
 def to_matrix(value: Any, what: str) -> Matrix:
     """A numpy array, or a scipy matrix if `value` is sparse."""
     if sp.issparse(value):
+        check_compressed(what, value)
         return value
     if is_instance(value, "torch_sparse", "SparseTensor"):
         return value.to_scipy(layout="coo")

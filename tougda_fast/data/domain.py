@@ -1,48 +1,91 @@
-"""One domain: a network whose nodes are classified, or a set of graphs that are."""
+"""One domain: a graph whose nodes are labelled, or a set of graphs that are."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 
-from tougda_fast.data.arrays import Array, first, is_frame, offsets, owners, to_array, to_indices
+from tougda_fast.data.arrays import (
+    Array,
+    first,
+    is_frame,
+    offsets,
+    owners,
+    to_array,
+    to_indices,
+    to_matrix,
+)
 from tougda_fast.data.attributes import Attributes
+from tougda_fast.data.blocks import by_rows, is_mapped
 from tougda_fast.data.edges import count_nodes, read_edge_index, read_weights
 from tougda_fast.data.labels import read_labels
 from tougda_fast.data.text import counted
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
 
+_T = TypeVar("_T", bound=torch.Tensor | None)
+
+
+class _ReadAsCopy(Generic[_T]):
+    """A field that gives a copy of its tensor, since torch has no read-only ones."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, domain: Domain | None, owner: type) -> _T:
+        tensor: Any = None if domain is None else domain._stored(self.name)
+        return tensor if tensor is None else tensor.clone()
+
+    def __set__(self, domain: Domain, value: object) -> None:
+        raise AttributeError(f"{self.name} is fixed: make another Domain.")
+
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Domain:
-    """A network or a set of graphs, with raw features and any labels. Checked once, then fixed.
+    """One graph or a set of graphs, with raw features and any labels. Checked once, then fixed.
 
-    A *sample* is what gets a label: a node of a network, or a graph of a set.
+    A *sample* is what gets a label: a node of the one graph, or a graph of the set.
+
+    A domain copies its arguments, so later changes to them do not reach it. Only memory-mapped
+    features stay where they are. Reading `edge_index`, `edge_weight` or `ptr` gives a copy too:
+    to change them, make another domain.
 
     Args:
-        edge_index: [2, E] positions (row 0 sends) or a sparse adjacency matrix, both kept as
+        edge_index: `[2, edges]` positions (row 0 sends) or a sparse adjacency matrix, both kept as
             given; or a DataFrame, which is read as `edges.csv` is.
-        x: node features: a tensor, array, sparse matrix, or a DataFrame read as `nodes.csv` is.
+        x: node features `[nodes, columns]`: a tensor, array, sparse matrix, or a DataFrame, which
+            is read as `nodes.csv` is.
         y: a label for each sample. None, NaN, empty text and -1 mean unlabelled.
-        ptr: node offsets [G + 1], which make this a set of G graphs.
+        num_nodes: the number of nodes, if no other argument shows it.
+        edge_weight: `[edges]`, finite and not negative.
+        edge_attr: edge features `[edges, columns]`, in any form that `x` takes.
+        ptr: node offsets `[graphs + 1]`, which make this a set of graphs.
         ids: a name for each sample. The default is its position.
-        labelled: which samples have labels, in place of the rule for -1.
+        labelled: booleans that say which samples have labels, in place of the rule for -1.
+        name: what messages and reports call this domain.
         origin: what tells this domain from another of the same name.
-        reading: the options that its files were read with. A model fitted on it keeps them.
+        notes: sentences on how the data was read.
+
+    Raises:
+        InputError: if sizes disagree, an index is out of range or a value is not finite.
+
+    Examples:
+        >>> edges = [[0, 1, 1, 2], [1, 0, 2, 1]]
+        >>> Domain(edges, x=[[0.5], [1.0], [2.0]], y=["a", "b", None], name="path")
+        <Domain path: 3 nodes, 2 edges, 1 feature, 2 classes, 2 labelled>
     """
 
-    edge_index: torch.Tensor
+    edge_index: _ReadAsCopy[torch.Tensor] = _ReadAsCopy()
     num_nodes: int
     x: Attributes
     edge_attr: Attributes
-    edge_weight: torch.Tensor | None
-    ptr: torch.Tensor | None
+    edge_weight: _ReadAsCopy[torch.Tensor | None] = _ReadAsCopy()
+    ptr: _ReadAsCopy[torch.Tensor | None] = _ReadAsCopy()
     y: Array | None
     labelled: Array
     ids: Array
@@ -82,6 +125,7 @@ class Domain:
 
     @property
     def num_samples(self) -> int:
+        """The number of nodes, or in a set the number of graphs."""
         return len(self.ids)
 
     @property
@@ -91,7 +135,7 @@ class Domain:
 
     def describe(self) -> str:
         """One line: name, sizes and classes. An edge and its reverse count once."""
-        senders, receivers = self.edge_index.numpy()
+        senders, receivers = self._stored("edge_index").numpy()
         upward, downward = int((senders < receivers).sum()), int((senders > receivers).sum())
         # Cheap signs that every edge has its reverse; a proof would need a sort.
         paired = upward == downward and senders.sum() == receivers.sum()
@@ -111,11 +155,18 @@ class Domain:
         return f"<Domain {self.describe()}>"
 
     def without_labels(self) -> Domain:
+        """The same data with no labels, and no notes about them."""
         notes = tuple(note for note in self.notes if "label" not in note)
         return self._with(y=None, labelled=np.zeros(self.num_samples, bool), notes=notes)
 
     def renamed(self, name: str, *notes: str, origin: str | None = None) -> Domain:
-        """The same data under another name, with further notes."""
+        """The same data under another name.
+
+        Args:
+            name: the new name.
+            *notes: sentences to add to its notes.
+            origin: the new origin. By default it stays.
+        """
         origin = self.origin if origin is None else origin
         return self._with(name=name, origin=origin, notes=self.notes + notes)
 
@@ -124,10 +175,18 @@ class Domain:
         return self._with(reading=options)
 
     def with_text_labels(self) -> Domain:
+        """The same data with each label as a string."""
         return self if self.y is None else self._with(y=self.y.astype(str))
 
     def subset(self, index: Any) -> Domain:
-        """The graphs, or the subgraph on the nodes, at these positions (or mask), in that order."""
+        """Take some of the samples.
+
+        Args:
+            index: distinct positions, or a boolean mask `[samples]`.
+
+        Returns:
+            Those graphs of a set, or the subgraph induced by those nodes, in the order of `index`.
+        """
         index = self._positions(index)
         nodes, ptr = index, None
         if self.ptr is not None:
@@ -137,7 +196,7 @@ class Domain:
             ptr = torch.from_numpy(new)
         position = np.full(self.num_nodes, -1)
         position[nodes] = np.arange(len(nodes))
-        ends = position[self.edge_index.numpy()]
+        ends = position[self._stored("edge_index").numpy()]
         kept = np.flatnonzero((ends >= 0).all(axis=0))
         kept = kept[np.argsort(ends[0, kept] * len(nodes) + ends[1, kept], kind="stable")]
         labelled = self.labelled[index]
@@ -161,6 +220,10 @@ class Domain:
         if not inside or np.bincount(array).max() > 1:
             raise InputError(f"a subset needs one or more distinct positions, 0 to {count - 1}.")
         return array
+
+    def _stored(self, name: str) -> Any:
+        """A tensor field with no copy, for code of this package that only reads it."""
+        return vars(self)[name]
 
     def _with(self, **changes: Any) -> Domain:
         other = copy.copy(self)
@@ -208,15 +271,15 @@ def _checked(
     if y is not None:
         y, labelled, notes = read_labels(y, samples, rest["labelled"])
     return {
-        "edge_index": _tensor(ends),
+        "edge_index": _tensor(ends.copy()),
         "num_nodes": num_nodes,
         "x": Attributes.empty(num_nodes) if x is None else x,
         "edge_attr": Attributes.empty(num_edges) if edge_attr is None else edge_attr,
-        "edge_weight": None if weight is None else _tensor(read_weights(weight, num_edges)),
-        "ptr": None if ptr is None else _tensor(ptr),
-        "y": y if labelled.any() else None,
-        "labelled": labelled,
-        "ids": np.arange(samples) if ids is None else ids,
+        "edge_weight": None if weight is None else _tensor(read_weights(weight, num_edges).copy()),
+        "ptr": None if ptr is None else _tensor(ptr.copy()),
+        "y": y.copy() if labelled.any() else None,
+        "labelled": labelled.copy(),
+        "ids": np.arange(samples) if ids is None else ids.copy(),
         "notes": (*rest["notes"], *notes),
     }
 
@@ -224,7 +287,16 @@ def _checked(
 def _attributes(value: Any, what: str) -> Attributes | None:
     if value is None or isinstance(value, Attributes):
         return value
-    return Attributes.from_matrix(value, what)
+    matrix = to_matrix(value, what)
+    attributes = Attributes.from_matrix(matrix, what)
+    numeric = attributes.numeric
+    if (
+        isinstance(numeric, np.ndarray)
+        and not is_mapped(numeric)
+        and np.may_share_memory(numeric, matrix)
+    ):
+        return Attributes(by_rows(np.copy, numeric))
+    return attributes
 
 
 def _read_ptr(value: Any) -> Array:

@@ -98,9 +98,11 @@ class Pack:
         edge_index = torch.cat([d.edge_index + start for d, start in shifted], dim=1).to(device)
         given = Graph.from_edge_index(edge_index, starts[-1])
         # Per-edge values are put in CSR order once, so that no step has to permute them.
-        assert given.csr.origin is not None
-        order = self.edge_order = given.csr.origin
-        self.graph = Graph(given.csr._replace(origin=None), starts[-1], boundary=starts[1])
+        assert given._csr.origin is not None
+        order = self.edge_order = given._csr.origin
+        self.graph = Graph._unchecked(
+            given._csr._replace(origin=None), starts[-1], boundary=starts[1]
+        )
         self.edge_weight = self.edge_attr = None
         if any(d.edge_weight is not None for d in domains):
             ones = [
@@ -127,11 +129,11 @@ class Pack:
             # [nodes, entries, feature values] of each graph, on the host
             ptr = self.ptr.numpy(force=True)
             self._sizes = np.diff(
-                [ptr, self.graph.csr.indptr.numpy(force=True)[ptr], x_offsets[ptr]]
+                [ptr, self.graph._csr.indptr.numpy(force=True)[ptr], x_offsets[ptr]]
             )
 
     def whole(self) -> Batch:
-        segments = None if self.ptr is None else Segments(self.ptr, self.graph.num_nodes)
+        segments = None if self.ptr is None else Segments._unchecked(self.ptr, self.graph.num_nodes)
         return Batch(
             self.x, self.graph, self.edge_weight, self.edge_attr, segments, self.num_source
         )
@@ -144,24 +146,24 @@ class Pack:
         plan[3, 1:] = chosen
         num_nodes, num_entries, num_values = plan[:3, -1].tolist()
         ptr, entry_ptr, _, numbers = _sent(plan, self.ptr.device).unbind()
-        packed: Any = (self.ptr, *self.graph.csr[:2], *self.graph.transposed, entry_ptr)
+        packed: Any = (self.ptr, *self.graph._csr[:2], *self.graph._transposed, entry_ptr)
         nodes, entries, indptr, indices, *transposed = dispatch.cut_batch(
             kernels.CutBatch._make((numbers[1:], ptr, *packed, num_nodes, num_entries))
         )
         num_source = int(np.count_nonzero(chosen < self.num_source))
-        graph = Graph(
+        graph = Graph._unchecked(
             Csr(indptr, indices, None), num_nodes, Csr(*transposed), int(plan[0, num_source])
         )
         x = (
             self.x.index_select(0, nodes)
             if isinstance(self.x, Tensor)
-            else self.x.take(nodes, num_values)
+            else self.x._take(nodes, num_values)
         )
         weight, attr = (
             v if v is None else v.index_select(0, entries)
             for v in (self.edge_weight, self.edge_attr)
         )
-        return Batch(x, graph, weight, attr, Segments(ptr, num_nodes), num_source)
+        return Batch(x, graph, weight, attr, Segments._unchecked(ptr, num_nodes), num_source)
 
     def split(self, order: Array, limits: Limits) -> list[Array]:
         """Cut a sequence of graphs into runs within the limits, of even length where they allow."""

@@ -44,18 +44,18 @@ class NeighbourSampler:
         self.x = domain.x
         with on_host():
             given = Graph.from_edge_index(domain.edge_index, domain.x.shape[0])
-        self.graph = Graph(given.csr._replace(origin=None), given.num_src)
+        self.graph = Graph._unchecked(given._csr._replace(origin=None), given.num_src)
         self.edge_weight, self.edge_attr = (
-            None if values is None else torch.as_tensor(values)[given.csr.origin]
+            None if values is None else torch.as_tensor(values)[given._csr.origin]
             for values in (domain.edge_weight, domain.edge_attr)
         )
-        self.counts = self.graph.csr.indptr.diff()
+        self.counts = self.graph._csr.indptr.diff()
 
     @functools.cached_property
     def strengths(self) -> Tensor:
         """`[nodes, 2]`: the number and the weight of each node's entries, but for self loops."""
         senders, receivers = (
-            self.graph.csr.indices,
+            self.graph._csr.indices,
             torch.arange(len(self.counts), dtype=torch.int32),
         )
         proper = (senders != receivers.repeat_interleave(self.counts)).float()
@@ -70,7 +70,7 @@ class NeighbourSampler:
         for _ in range(hops):
             counts = self.counts.index_select(0, nodes[inner:]).clamp_(max=fanout)
             ptr = pad(counts.cumsum(0), (1, 0))
-            call = kernels.SampleHop(*self.graph.csr[:2], nodes, ptr, int(ptr[-1]), key)
+            call = kernels.SampleHop(*self.graph._csr[:2], nodes, ptr, int(ptr[-1]), key)
             with on_host():
                 entries, senders, fresh, num_fresh = dispatch.sample_hop(call)
             drawn.append((counts, senders, entries))
@@ -98,7 +98,7 @@ def as_batch(parts: Sequence[Part], device: torch.device) -> Batch:
     )
     seeds, ends, senders, expansion, unseen, weight, attr = joined
     csr = Csr(pad(ends, (1, 0)), senders, None)
-    graph = SampledGraph(csr, node_starts[1], expansion, *unseen.T.contiguous())
+    graph = SampledGraph._from_sample(csr, node_starts[1], expansion, *unseen.T.contiguous())
     x = _features([(sampler.x, drawn.nodes.numpy()) for sampler, drawn in parts], device)
     return Batch(x, graph, weight, attr, None, parts[0][1].num_seeds, seeds)
 

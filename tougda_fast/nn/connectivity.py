@@ -30,7 +30,7 @@ def _structure(
     edge_index: Tensor, num_src: int, num_dst: int, reverse: bool, with_transpose: bool
 ) -> list[Tensor]:
     graph = _from_edge_index(edge_index, num_src, num_dst, reverse)
-    parts: tuple[Any, ...] = (*graph.csr, *graph.transposed) if with_transpose else graph.csr
+    parts: tuple[Any, ...] = (*graph._csr, *graph._transposed) if with_transpose else graph._csr
     return [part.clone() for part in parts]  # compiled code reuses the memory that it is handed
 
 
@@ -101,7 +101,8 @@ def as_graph(
             return _from_edge_index(*arguments), edge_weight
         training = torch.is_grad_enabled()
         parts = _traced_structure(*arguments, training)
-        return Graph(Csr(*parts[:3]), num_src, Csr(*parts[3:]) if training else None), edge_weight
+        transposed = Csr(*parts[3:]) if training else None
+        return Graph._unchecked(Csr(*parts[:3]), num_src, transposed), edge_weight
     if reverse:
         raise InputError('flow="target_to_source" needs an edge_index: transpose the adjacency.')
     if isinstance(edges, Graph):

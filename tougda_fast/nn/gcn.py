@@ -9,17 +9,12 @@ from torch.nn import Parameter
 
 from tougda_fast import ops
 from tougda_fast.errors import InputError
-from tougda_fast.graph import lasting
 from tougda_fast.nn.connectivity import as_graph, is_matrix
 from tougda_fast.nn.linear import linear
 from tougda_fast.nn.propagating import Propagating
 from tougda_fast.ops import Adjacency, checks
+from tougda_fast.ops.adjacency import lasting_copy
 from tougda_fast.ops.narrow import narrow_product
-
-
-def _lasting(x: Any) -> Any:
-    with lasting():
-        return x if x is None else x.detach().clone()
 
 
 class _Normalizing(Propagating):
@@ -54,8 +49,7 @@ class _Normalizing(Propagating):
         adjacency = ops.normalized_adjacency(graph, weight, loop_weight=loop_weight, dtype=x.dtype)
         if self.cached:
             if weight is not None and not weight.requires_grad:
-                values, diagonal = _lasting(adjacency.values), _lasting(adjacency.diagonal)
-                adjacency = Adjacency(graph, values, diagonal, transposed_values=[])
+                adjacency = adjacency.constant()
             self._kept = adjacency
         return adjacency
 
@@ -131,7 +125,7 @@ class SGConv(_Normalizing):
         if not (self.cached and self.K):
             return self._diffuse_linear(x, adjacency, self.lin, self.lin.bias, self.K)
         x = self._flattened(ops.diffuse, x, adjacency, self.K)
-        self._kept_x = _lasting(x)
+        self._kept_x = lasting_copy(x)
         return self.lin(x)
 
     def extra_repr(self) -> str:
@@ -169,7 +163,7 @@ class APPNP(_Normalizing):
         def thin(weights: Tensor) -> Tensor:
             return ops.activate(weights.unsqueeze(1), dropout=self.dropout).squeeze(1)
 
-        h, (graph, values, diagonal) = x, adjacency[:3]
+        h, graph, values, diagonal = x, adjacency.graph, adjacency._values, adjacency._diagonal
         if values is None:
             values = x.new_ones(graph.num_edges)
         for _ in range(self.K):

@@ -39,6 +39,6 @@ class GINConv(Propagating):
         # On the diagonal, x_i costs no pass of its own; but eps then needs the backward product.
         if own is sent and (sent.requires_grad or not self.eps.requires_grad):
             diagonal = (1 + self.eps).expand(adjacency.graph.num_dst)
-            adjacency, own = adjacency._replace(diagonal=diagonal), None
+            adjacency, own = adjacency._with_diagonal(diagonal), None
         out = self._flattened(ops.aggregate, sent, adjacency)
         return self.nn(out if own is None else torch.addcmul(out, own, 1 + self.eps))

@@ -22,7 +22,7 @@ def _pool(x: Tensor, batch: Tensor | None, size: int | None, reduce: str | Seque
         return out[0] if batch is None else out.movedim(0, -2)
     if batch is None:
         whole = torch.arange(2, device=x.device) * x.shape[0]
-        return segment_reduce(x, Segments(whole, x.shape[0]), reduce)
+        return segment_reduce(x, Segments._unchecked(whole, x.shape[0]), reduce)
     return segment_reduce(*group_rows(x, plain(batch), size), reduce)
 
 

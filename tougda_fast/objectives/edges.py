@@ -21,11 +21,11 @@ def edge_contrast(
     if not graph.num_edges:
         return x.new_zeros(())
     drawn = torch.randint(graph.num_edges, (samples,), device=x.device)
-    receivers = torch.searchsorted(graph.csr.indptr, drawn, right=True) - 1
+    receivers = torch.searchsorted(graph._csr.indptr, drawn, right=True) - 1
     strangers = torch.randint(len(x), (2 * samples,), device=x.device)
-    ends = torch.cat([receivers, strangers, graph.csr.indices[drawn]])
+    ends = torch.cat([receivers, strangers, graph._csr.indices[drawn]])
     if edge_attr is not None:
-        origin = graph.csr.origin
+        origin = graph._csr.origin
         edge_attr = edge_attr[drawn if origin is None else origin[drawn]].repeat(2, 1)
     conv = encoder.convs[0]
     with torch.no_grad():  # left to move, the features would follow communities and not classes

@@ -1,14 +1,14 @@
 """The matrix that propagation multiplies by: gated (Eq. 3) or not, and normalised."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from tougda_fast.backends import dispatch, kernels
 from tougda_fast.errors import InputError
-from tougda_fast.graph import Csr, Graph, SampledGraph
+from tougda_fast.graph import Csr, Graph, SampledGraph, lasting
 from tougda_fast.ops import checks, sampled
 
 GateMode = Literal["hard", "relaxed", "mean"]
@@ -19,15 +19,103 @@ _MODES = {"hard": kernels.HARD, "relaxed": kernels.RELAXED, "mean": kernels.MEAN
 _NORMS = {"sym": kernels.SYMMETRIC, "mean": kernels.MEAN_NORM, "none": kernels.NO_NORM}
 
 
-class Adjacency(NamedTuple):
-    """A sparse matrix on a graph, plus a diagonal. Several products may share one."""
+class Adjacency:
+    """A sparse matrix on a graph, plus a diagonal. Several products may share one.
 
-    graph: Graph
-    values: Tensor | None  # in the order of graph.csr; None: all 1
-    diagonal: Tensor | None = None
-    mostly_zero: bool = False
-    # The values in the order of graph.transposed, once needed. Only for a constant that is reused.
-    transposed_values: list[Tensor] | None = None
+    `normalized_adjacency` and `gated_adjacency` make the usual ones. Changing `values` or
+    `diagonal` in place changes this matrix and no other.
+
+    Args:
+        graph: the places of the entries. A row receives and a column sends.
+        values: `[edges]`, in the order of `graph.csr`. None stands for all 1.
+        diagonal: `[nodes]`, added to the matrix of a square graph.
+        mostly_zero: a hint that many values are exactly 0, which the kernel then skips.
+
+    Examples:
+        >>> from tougda_fast import ops
+        >>> graph = Graph.from_edge_index(torch.tensor([[0], [1]]))
+        >>> matrix = ops.Adjacency(graph, torch.tensor([3.0]), diagonal=torch.ones(2))
+        >>> ops.aggregate(torch.eye(2), matrix).tolist()
+        [[1.0, 0.0], [3.0, 1.0]]
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        values: Tensor | None,
+        diagonal: Tensor | None = None,
+        mostly_zero: bool = False,
+    ) -> None:
+        checks.check_graph(graph)
+        self._graph, self._mostly_zero = graph, bool(mostly_zero)
+        self._values, self._diagonal = values, diagonal  # each product checks their sizes
+        # None unless the tensors are constants that no user holds, and that a cache may share.
+        # Then it holds the values in the order of the graph's transpose, once they are needed.
+        self._transpose: list[Tensor] | None = None
+
+    @classmethod
+    def _shared(
+        cls, graph: Graph, values: Tensor | None, diagonal: Tensor | None, transpose: list[Tensor]
+    ) -> "Adjacency":
+        """A matrix on tensors from a cache."""
+        adjacency = cls(graph, values, diagonal)
+        adjacency._transpose = transpose
+        return adjacency
+
+    @property
+    def graph(self) -> Graph:
+        """The places of the entries."""
+        return self._graph
+
+    @property
+    def values(self) -> Tensor | None:
+        """`[edges]`, in the order of `graph.csr`. None stands for all 1."""
+        self._stop_sharing()
+        return self._values
+
+    @property
+    def diagonal(self) -> Tensor | None:
+        """`[nodes]`, or None if there is none."""
+        self._stop_sharing()
+        return self._diagonal
+
+    def constant(self) -> "Adjacency":
+        """A copy for reuse. It has no gradient, and keeps its transpose between backward passes."""
+        return Adjacency._shared(
+            self._graph, lasting_copy(self._values), lasting_copy(self._diagonal), []
+        )
+
+    def _stop_sharing(self) -> None:
+        """Whoever reads a tensor may change it, so it leaves the cache and its transpose first."""
+        if self._transpose is not None:
+            self._values, self._diagonal = lasting_copy(self._values), lasting_copy(self._diagonal)
+            self._transpose = None
+
+    def _replace(self, **changes: Any) -> "Adjacency":
+        """A matrix with other values for some of the constructor's arguments."""
+        own = {"graph": self._graph, "values": self.values, "diagonal": self.diagonal}
+        return Adjacency(**{**own, "mostly_zero": self._mostly_zero, **changes})
+
+    def _with_diagonal(self, diagonal: Tensor) -> "Adjacency":
+        """`_replace(diagonal=...)` with no copy, for a result that no user sees."""
+        adjacency = Adjacency(self._graph, self._values, diagonal)
+        adjacency._transpose = self._transpose
+        return adjacency
+
+    def _transposed_values(self, values: Tensor | None) -> Tensor | None:
+        """A constant's checked `values`, in the order of the transpose. None for other matrices."""
+        if self._transpose is None or values is None or torch.compiler.is_compiling():
+            return None
+        if not self._transpose:
+            entry: Any = self._graph._transposed.origin
+            self._transpose.append(values.index_select(0, entry))
+        return self._transpose[0]
+
+
+def lasting_copy(x: Tensor | None) -> Tensor | None:
+    """A copy with no gradient, which may outlive inference mode."""
+    with lasting():
+        return x if x is None else x.detach().clone()
 
 
 def draw_seed(device: torch.device) -> Tensor:
@@ -79,8 +167,8 @@ def _weigh(
     graph: Graph, inputs: tuple[Tensor | None, ...], settings: Settings
 ) -> tuple[Tensor, Tensor, Tensor]:
     if checks.needs_gradient(*inputs):
-        return _Weigh.apply(*inputs, (graph.csr, graph.transposed), settings)
-    arguments: tuple[Any, ...] = (*graph.csr, *inputs, *settings)
+        return _Weigh.apply(*inputs, (graph._csr, graph._transposed), settings)
+    arguments: tuple[Any, ...] = (*graph._csr, *inputs, *settings)
     values, diagonal, _, kl, _ = dispatch.weigh(kernels.Weigh(*arguments))
     return values, diagonal, kl
 
@@ -102,8 +190,8 @@ def _corrected(
     counted = None
     if norm == "mean":
         settings = _ungated_settings("none", loop_weight, raw[0].dtype)
-        counted = graph.cached(("counted", settings), lambda: _weigh(graph, (None,) * 4, settings))
-    unseen = graph.unseen_entries if edge_weight is None else graph.unseen_weight
+        counted = graph.cached((_corrected, settings), lambda: _weigh(graph, (None,) * 4, settings))
+    unseen = graph._unseen_entries if edge_weight is None else graph._unseen_weight
     return sampled.corrected(graph, raw, keep * unseen, norm, counted and counted[:2])
 
 
@@ -203,16 +291,14 @@ def normalized_adjacency(
     weight = checks.vector("edge_weight", edge_weight, graph.num_edges, dtype, graph.device)
     settings = _ungated_settings("none" if is_sample else norm, loop_weight, dtype)
 
-    def compute() -> Adjacency:
+    def compute() -> tuple[Tensor, Tensor | None]:
         values, diagonal, _ = _weigh(graph, (None, None, None, weight), settings)
         if isinstance(graph, SampledGraph):
-            return Adjacency(
-                graph, *_corrected(graph, (values, diagonal), norm, loop_weight, weight)
-            )
-        return Adjacency(graph, values, diagonal if loop_weight else None)
+            return _corrected(graph, (values, diagonal), norm, loop_weight, weight)
+        return values, diagonal if loop_weight else None
 
     if weight is not None:
-        return compute()
+        return Adjacency(graph, *compute())
     # The cache leaves the graph out of what it keeps: a cycle would delay freeing both.
-    kept: tuple[Any, ...] = graph.cached((norm, settings), lambda: (*compute()[1:4], []))
-    return Adjacency(graph, *kept)
+    kept: tuple[Any, ...] = graph.cached((_Weigh, norm, settings), lambda: (*compute(), []))
+    return Adjacency._shared(graph, *kept)

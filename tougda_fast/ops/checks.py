@@ -1,5 +1,6 @@
 """What an operator makes sure of before a kernel sees a pointer."""
 
+import copy
 from collections.abc import Collection
 
 import torch
@@ -66,6 +67,15 @@ def vector(
             raise InputError(f"{name} has dtype {x.dtype}, but the features have {dtype}.")
         x = x.to(real)
     return x.contiguous()
+
+
+def check_compressed(name: str, matrix: object) -> None:
+    """scipy builds a CSR or CSC matrix without reading its indices, and later trusts them."""
+    if hasattr(matrix, "check_format"):
+        try:
+            copy.copy(matrix).check_format(full_check=True)  # it may rebind the arrays
+        except ValueError as error:
+            raise InputError(f"{name} must be a valid sparse matrix, but: {error}.") from None
 
 
 def cast(x: Tensor, dtype: torch.dtype) -> Tensor:

@@ -58,7 +58,7 @@ def edge_dot(x_dst: Tensor, x_src: Tensor, graph: Graph) -> Tensor:
             f"{x_dst.dtype} and {x_src.shape[1]} of {x_src.dtype}."
         )
     if not checks.needs_gradient(x_dst, x_src):
-        return _dots(x_dst, x_src, graph.csr)
+        return _dots(x_dst, x_src, graph._csr)
     if x_src is x_dst:
         x_src = checks.alias(x_src)
-    return _EdgeDot.apply(x_dst, x_src, graph.csr, graph.transposed)
+    return _EdgeDot.apply(x_dst, x_src, graph._csr, graph._transposed)

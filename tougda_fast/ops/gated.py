@@ -159,7 +159,7 @@ def gated_propagate(
     settings = gate_settings(graph, mode, prior, temperature, norm, h.dtype)
     residual, bias, last = product.epilogue_terms(h, graph.num_dst, residual, bias, relu, dropout)
     tensors = h, *scores, *edge_terms(graph, edge_score, edge_weight, h.dtype), residual, bias
-    transposed = graph.transposed if checks.needs_gradient(*tensors) else None
+    transposed = graph._transposed if checks.needs_gradient(*tensors) else None
     gains = 1.0 - float(teleport), float(teleport), 1.0
-    p = product.Product(graph.csr, transposed, None, steps, *gains, *last, mode == "hard")
+    p = product.Product(graph._csr, transposed, None, steps, *gains, *last, mode == "hard")
     return _GatedPropagate.apply(*tensors, p, settings)

@@ -58,12 +58,12 @@ def multiply(
         x = _step(p, matrix, x, restart, None)[0]
         if keep:
             inputs.append(x)
-    share = p.residual_gain
+    residual_gain = p.residual_gain
     if residual is None:
-        residual, share = restart, p.teleport
+        residual, residual_gain = restart, p.teleport
     elif restart is not None:  # the kernel adds one matrix
-        residual = residual.add(restart, alpha=p.teleport / share)
-    rest = x, residual, bias, p.seed, None, p.gain, share, p.relu, p.dropout, p.mostly_zero
+        residual = residual.add(restart, alpha=p.teleport / residual_gain)
+    rest = x, residual, bias, p.seed, None, p.gain, residual_gain, p.relu, p.dropout, p.mostly_zero
     return dispatch.aggregate(Aggregate._make(matrix + rest))[0], inputs
 
 
@@ -141,14 +141,12 @@ def _dropout_seed(dropout: float, device: torch.device) -> Tensor | None:
     return draw_seed(device) if dropout else None
 
 
-def _transposed_values(adjacency: Adjacency, values: Tensor | None) -> Tensor | None:
-    kept = adjacency.transposed_values
-    if kept is None or values is None or values.requires_grad or torch.compiler.is_compiling():
-        return None
-    if not kept:
-        entry: Any = adjacency.graph.transposed.origin
-        kept.append(values.index_select(0, entry))
-    return checks.vector("The transpose", kept[0], values.shape[0], values.dtype, values.device)
+def _check_adjacency(adjacency: Adjacency) -> None:
+    if not isinstance(adjacency, Adjacency):
+        raise InputError(
+            f"adjacency must be an Adjacency, not {type(adjacency).__name__}: "
+            "use normalized_adjacency."
+        )
 
 
 def check_repeatable(graph: Graph, steps: int, teleport: float) -> None:
@@ -178,7 +176,7 @@ def _apply(
     gains: tuple[float, float, float],
     *epilogue: Any,
 ) -> Tensor:
-    graph, values, diagonal = adjacency[:3]
+    graph, values, diagonal = adjacency._graph, adjacency._values, adjacency._diagonal
     device = graph.device
     h = checks.matrix("h", h, graph.num_src, device)
     values = checks.vector("The adjacency", values, graph.num_edges, h.dtype, device)
@@ -189,9 +187,9 @@ def _apply(
     learned = checks.needs_gradient(values, diagonal)
     transposed = transposed_values = None
     if learned or checks.needs_gradient(h):
-        transposed, transposed_values = graph.transposed, _transposed_values(adjacency, values)
+        transposed, transposed_values = graph._transposed, adjacency._transposed_values(values)
     p = Product._make(
-        (graph.csr, transposed, transposed_values, steps, *gains, *last, adjacency.mostly_zero)
+        (graph._csr, transposed, transposed_values, steps, *gains, *last, adjacency._mostly_zero)
     )
     if not torch.is_grad_enabled():
         return multiply(p, h, values, diagonal, residual, bias)[0]
@@ -218,6 +216,7 @@ def aggregate(
         bias: `[width]`.
         dropout: the probability of zeroing an element. Pass 0 when evaluating.
     """
+    _check_adjacency(adjacency)
     gains = float(gain), 0.0, float(residual_gain)
     return _apply(h, adjacency, 1, gains, residual, bias, relu, dropout)
 
@@ -238,6 +237,7 @@ def diffuse(
     With a teleport this is personalised PageRank. `residual`, `bias`, `relu` and `dropout` follow
     the last step, as in `aggregate`.
     """
+    _check_adjacency(adjacency)
     check_repeatable(adjacency.graph, steps, teleport)
     if steps == 0:
         h = checks.matrix("h", h, adjacency.graph.num_src)

@@ -16,7 +16,7 @@ _SURE = 1e-6  # how near to 0 or 1 a share of kept edges is taken to be
 
 
 def _row_sums(graph: SampledGraph, values: Tensor) -> Tensor:
-    return segment_reduce(values, Segments(graph.csr.indptr, graph.num_edges), "sum")
+    return segment_reduce(values, Segments._unchecked(graph._csr.indptr, graph.num_edges), "sum")
 
 
 def expected_keep(
@@ -27,7 +27,7 @@ def expected_keep(
     This is the share kept in its domain's part of the sample, with the logit moved by as much as
     the node's own score is above the usual one. `kept` is each entry's gate times its weight.
     """
-    gated = graph.cached("gated", lambda: torch.ne(*graph.edge_index)).to(kept.dtype)
+    gated = graph.cached(expected_keep, lambda: torch.ne(*graph.edge_index)).to(kept.dtype)
     weights = gated if edge_weight is None else gated * edge_weight
     per_node = _row_sums(graph, kept), _row_sums(graph, weights), score_dst
     shares = []
@@ -53,14 +53,14 @@ def corrected(
         unseen: for each node, the weight that its self loop stands in for.
         counted: for "mean", what `raw` would be with neither gates nor weights.
     """
-    values, diagonal = raw[0] * graph.expansion, raw[1] + unseen
+    values, diagonal = raw[0] * graph._expansion, raw[1] + unseen
     if norm == "none":
         return values, diagonal
     if counted is None:
         degree, power = _row_sums(graph, values) + diagonal, -0.5
     else:
-        entries = _row_sums(graph, counted[0] * graph.expansion)
-        degree, power = entries + (counted[1] != 0) + graph.unseen_entries, -1.0
+        entries = _row_sums(graph, counted[0] * graph._expansion)
+        degree, power = entries + (counted[1] != 0) + graph._unseen_entries, -1.0
     connected = degree > 0
     receiving = degree.where(connected, 1).pow(power) * connected
     sending = receiving if norm == "sym" else torch.ones_like(receiving)

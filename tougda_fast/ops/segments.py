@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,11 +15,37 @@ from tougda_fast.ops import checks
 REDUCTIONS = kernels.Reductions._fields[1:]
 
 
-class Segments(NamedTuple):
-    """Offsets that the library made itself. They skip the check, which would stall a GPU."""
+class Segments:
+    """Runs of rows, checked once. Reductions then skip the check, which would stall a GPU.
 
-    indptr: Tensor
-    rows: int
+    Args:
+        indptr: integers `[segments + 1]`, from 0 to `rows`. They are copied.
+        rows: the number of rows in all.
+    """
+
+    def __init__(self, indptr: Tensor, rows: int) -> None:
+        _check_integers("indptr", indptr)
+        if indptr.ndim != 1 or indptr.shape[0] == 0:
+            raise InputError(f"indptr must have shape [segments + 1], not {list(indptr.shape)}.")
+        check = _copy_offsets if dispatch.can_run_directly(indptr) else _checked_offsets
+        self._indptr, self._rows = check(indptr, rows), rows
+
+    @classmethod
+    def _unchecked(cls, indptr: Tensor, rows: int) -> "Segments":
+        """Wrap int64 offsets that this package made, and that no user holds."""
+        segments = object.__new__(cls)
+        segments._indptr, segments._rows = indptr, rows
+        return segments
+
+    @property
+    def indptr(self) -> Tensor:
+        """A copy of the offsets, `[segments + 1]`."""
+        return self._indptr.clone()
+
+    @property
+    def rows(self) -> int:
+        """The number of rows in all."""
+        return self._rows
 
 
 def _copy_offsets(indptr: Tensor, rows: int) -> Tensor:
@@ -30,7 +56,7 @@ def _copy_offsets(indptr: Tensor, rows: int) -> Tensor:
     return _beside(indptr, host)
 
 
-def _beside(like: Tensor, array: Any) -> Tensor:
+def _beside(like: Tensor, array: np.ndarray) -> Tensor:
     return torch.from_numpy(array) if like.is_cpu else torch.tensor(array, device=like.device)
 
 
@@ -124,16 +150,11 @@ def segment_reduce(
     at = layout(reduce)
     if isinstance(src, Tensor) and src.ndim == 1:
         return segment_reduce(src.unsqueeze(1), indptr, reduce).squeeze(1)
-    if isinstance(indptr, Segments):
-        src, offsets = checks.matrix("src", src, indptr.rows, indptr.indptr.device), indptr.indptr
-    else:
-        _check_integers("indptr", indptr)
-        if indptr.ndim != 1 or indptr.shape[0] == 0:
-            raise InputError(f"indptr must have shape [segments + 1], not {list(indptr.shape)}.")
-        src = checks.matrix("src", src, device=indptr.device)
-        check = _copy_offsets if dispatch.can_run_directly(indptr) else _checked_offsets
-        offsets = check(indptr, src.shape[0])
-    return _SegmentReduce.apply(src, offsets, at)
+    src = checks.matrix("src", src)
+    segments = indptr if isinstance(indptr, Segments) else Segments(indptr, src.shape[0])
+    if src.shape[0] != segments._rows or src.device != segments._indptr.device:
+        checks.matrix("src", src, segments._rows, segments._indptr.device)  # raises, and says which
+    return _SegmentReduce.apply(src, segments._indptr, at)
 
 
 def group_rows(x: Tensor, batch: Tensor, size: int | None = None) -> tuple[Tensor, Segments]:
@@ -155,7 +176,8 @@ def group_rows(x: Tensor, batch: Tensor, size: int | None = None) -> tuple[Tenso
         indptr, order = _sort_rows(batch, -1 if size is None else int(size))
     else:
         indptr, order = _group_rows(batch, int(batch.max()) + 1 if size is None else size)
-    return x if order is None else x.index_select(0, order), Segments(indptr, x.shape[0])
+    grouped = x if order is None else x.index_select(0, order)
+    return grouped, Segments._unchecked(indptr, x.shape[0])
 
 
 def _check_integers(name: str, index: Tensor) -> None:

@@ -24,6 +24,7 @@ class SparseFeatures:
             coo = matrix.to_sparse_coo().coalesce()
             index, values = coo.indices(), coo.values()
         else:
+            checks.check_compressed("Sparse features", matrix)
             coo = matrix.tocoo()
             index = torch.stack([torch.tensor(coo.row), torch.tensor(coo.col)])
             values = torch.tensor(coo.data)
@@ -33,32 +34,40 @@ class SparseFeatures:
             )
         if not values.isfinite().all():
             raise InputError("Sparse features must be finite.")
-        self.shape: tuple[int, int] = tuple(matrix.shape)
-        self._graph = Graph.from_edge_index(index.flip(0).to(device), self.shape[::-1])
-        self._values = values.to(device)[self._graph.csr.origin]
+        self._graph = Graph.from_edge_index(index.flip(0).to(device), tuple(matrix.shape)[::-1])
+        self._values = values.to(device)[self._graph._csr.origin]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return self._graph.num_dst, self._graph.num_src
 
     def __matmul__(self, weight: Tensor) -> Tensor:
         return sparse_product(self, weight)
 
-    def take(self, rows: Tensor, entries: int) -> "SparseFeatures":
+    def _take(self, rows: Tensor, entries: int) -> "SparseFeatures":
         """The given rows, which hold `entries` values. Knowing that spares a GPU a stall."""
-        indptr, indices, _ = self._graph.csr
+        indptr, indices, _ = self._graph._csr
         starts = indptr.index_select(0, rows)
         sizes = indptr[1:].index_select(0, rows) - starts
         offsets = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
         places = (starts - offsets[:-1]).repeat_interleave(sizes, output_size=entries)
         places += torch.arange(entries, device=rows.device)
         part = copy.copy(self)
-        part.shape = (len(rows), self.shape[1])
-        part._graph = Graph(Csr(offsets, indices.index_select(0, places), None), self.shape[1])
+        part._graph = Graph._unchecked(
+            Csr(offsets, indices.index_select(0, places), None), self.shape[1]
+        )
         part._values = self._values.index_select(0, places)
         return part
 
     def adjacency(self, dtype: torch.dtype) -> Adjacency:
         """The matrix in the form that multiplies weights of `dtype`."""
         real = checks.real_dtype(dtype)
-        kept: tuple[Any, ...] = self._graph.cached(real, lambda: (self._values.to(real), []))
-        return Adjacency(self._graph, kept[0], transposed_values=kept[1])
+        transpose: list[Tensor]
+        values, transpose = self._graph.cached(
+            (Adjacency, real), lambda: (self._values.to(real), [])
+        )
+        return Adjacency._shared(self._graph, values, None, transpose)
 
 
 def sparse_product(

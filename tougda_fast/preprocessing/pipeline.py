@@ -57,7 +57,8 @@ class Pipeline:
             raise InputError(f"{domain.name} is a set of graphs, but the model classifies nodes.")
         attributes = dense(self.edges.transform(domain.edge_attr)) if self.edges else None
         x = in_row_order(self.nodes.transform(domain.x))
-        prepared = Prepared(x, domain.edge_index, domain.edge_weight, attributes, ptr)
+        edges, weights = domain._stored("edge_index"), domain._stored("edge_weight")
+        prepared = Prepared(x, edges, weights, attributes, ptr)
         is_source = self._is_like_the_source(prepared)
         for for_source, for_target in self.chain:
             prepared = (for_source if is_source else for_target)(prepared)

@@ -38,7 +38,7 @@ def keep_probability(encoder: GIBEncoder, domain: Prepared) -> Tensor:
     """`[layers, edges]` in the domain's order, as `encoder.keep_probability` gives it."""
     alphas = torch.stack(_layers(encoder, domain)[1])
     with on_host():
-        order: Any = graph_of(domain).csr.origin
+        order: Any = graph_of(domain)._csr.origin
     return torch.empty_like(alphas).index_copy_(1, order, alphas)
 
 
@@ -78,7 +78,7 @@ def _propagate(
 
 def _gates(conv: GIBConv, h: Array, network: NeighbourSampler) -> tuple[Tensor, Tensor | None]:
     """Each entry's alpha, and the weight with which an ungated layer would act as this one does."""
-    indptr, senders, _ = network.graph.csr
+    indptr, senders, _ = network.graph._csr
     if not conv.gated:
         return torch.ones(()).expand(len(senders)), network.edge_weight
     alpha = torch.empty(len(senders))
@@ -90,7 +90,7 @@ def _gates(conv: GIBConv, h: Array, network: NeighbourSampler) -> tuple[Tensor, 
     for first, end in pairwise(cuts):
         near = network.around(torch.arange(first, end), MAX_NODES, 1, 0)
         entries = slice(int(indptr[first]), int(indptr[end]))
-        graph = Graph(near.csr, len(near.nodes))
+        graph = Graph._unchecked(near.csr, len(near.nodes))
         attr = None if network.edge_attr is None else network.edge_attr[entries]
         alpha[entries] = conv.alphas(torch.from_numpy(h).index_select(0, near.nodes), graph, attr)
         if weight is not alpha:
