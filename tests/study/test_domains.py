@@ -63,7 +63,7 @@ def test_names_that_the_user_chose_are_not_taken_for_paths(tmp_path, monkeypatch
     given = {"2020/eu": rings_and_paths(9), 2021: rings_and_paths(9, 1)}
     names = list(load_domains(given, ReadOptions()))
     assert names == ["2020/eu", "2021"] and find_target(2021, names) == "2021"
-    with pytest.raises(InputError, match="target must be one of"):
+    with pytest.raises(InputError, match="`targets=` must be one of"):
         find_target("typo/2021", names)
 
 

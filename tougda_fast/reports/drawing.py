@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FONT = "DejaVu Sans"  # comes with matplotlib
+_REGULAR_WEIGHT = 400
 _FAINT_GREY = "#7f879340"  # translucent, so that it suits a light page and a dark one
 _STYLE = {
     "axes.axisbelow": True,
@@ -125,7 +126,8 @@ def _fonts_for(text: str) -> list[str]:
     """Our font, then installed ones for any characters that it lacks, such as Chinese."""
     from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
-    others = sorted(name for name in fontManager.get_font_names() if "Last Resort" not in name)
+    regular = {font.name for font in fontManager.ttflist if font.weight == _REGULAR_WEIGHT}
+    others = sorted(name for name in regular if "Last Resort" not in name)  # that draws only boxes
     fonts, missing = [], {ord(character) for character in text if character.isprintable()}
     for name in _FONT, *others:
         held = missing & get_font(findfont(FontProperties(family=[name]))).get_charmap().keys()

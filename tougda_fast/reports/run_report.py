@@ -139,7 +139,7 @@ def _gates(model: TOUGDA, target: Domain, predicted: Array) -> _Gates | str:
             ptr = target.ptr.numpy()
             samples = ptr.searchsorted(samples[:1], side="right") - 1
             nodes = (edge_index[:, edge] - ptr[samples]).tolist()
-        return _Edge([(predicted[k], target.ids[k]) for k in samples], nodes, kept[edge])
+        return _Edge([(predicted[k], target.ids[k]) for k in samples.tolist()], nodes, kept[edge])
 
     most, least = (gated[_lowest(sign * kept[gated], _LISTED_EDGES)] for sign in (-1, 1))
     return _Gates(kept[gated].mean(), [*map(described, most)], [*map(described, least)])

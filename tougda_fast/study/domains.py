@@ -4,7 +4,7 @@ import difflib
 import itertools
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,24 @@ from tougda_fast.data.text import listed
 from tougda_fast.errors import InputError
 from tougda_fast.ops.checks import check_choice
 
+# A suite's name; or a list, or a mapping from names, of anything that `TOUGDA.fit` takes.
+Domains = str | Iterable[object] | Mapping[str, object]
 
-def load_domains(given: Any, options: ReadOptions) -> dict[str, Domain]:
-    """A suite's domains, or those of a list or a mapping, under distinct names."""
+
+def load_domains(given: Domains, options: ReadOptions) -> dict[str, Domain]:
+    """Read a study's domains, and check that they can be compared.
+
+    Args:
+        given: A suite's name, or two or more domains.
+        options: How files are read.
+
+    Returns:
+        The domains under distinct names.
+
+    Raises:
+        InputError: A domain has no labels, is of another kind than the first, or has no class in
+            common with another.
+    """
     if isinstance(given, str | os.PathLike | Domain) or is_instance(
         given, "torch_geometric.data", "Data"
     ):
@@ -28,12 +43,12 @@ def load_domains(given: Any, options: ReadOptions) -> dict[str, Domain]:
         if domain.y is None:
             raise InputError(
                 f"{domain.name} has no labels, and a study needs them in every domain. "
-                "To predict an unlabelled target, use `tougda train`."
+                "To predict an unlabelled target, use `tougda train` or `TOUGDA.fit`."
             )
         if (domain.ptr is None) != (domains[0].ptr is None):
             raise InputError(
-                f"Of {domains[0].name} and {domain.name}, one is a network and the other a set of "
-                "graphs. A study's domains must be of one kind."
+                f"Of {domains[0].name} and {domain.name}, one is a single graph and the other a "
+                "set of graphs. A study's domains must be of one kind."
             )
     own = isinstance(given, Mapping)
     names = _distinct([*map(str, given)] if own else _shortened([d.name for d in domains]))
@@ -63,15 +78,23 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def find_target(given: object, names: list[str]) -> str:
-    """A domain's name, from that name or from its path."""
+    """Find the domain that the user means as a target.
+
+    Args:
+        given: Its name or its path.
+        names: The names of the study's domains.
+
+    Returns:
+        One of `names`.
+    """
     name = str(given)
     if name not in names and os.path.exists(name):
         name = next((n for n in names if Path(name).absolute().as_posix().endswith(f"/{n}")), name)
-    check_choice("target", name, names)
+    check_choice("`targets=`", name, names)
     return name
 
 
-def _suite(items: list[Any]) -> tuple[str, ...]:
+def _suite(items: Sequence[object]) -> tuple[str, ...]:
     name = str(items[0]).lower() if items else ""
     if name not in SUITES:
         hint = "".join(f" Did you mean {n}?" for n in difflib.get_close_matches(name, SUITES, 1))
@@ -79,7 +102,7 @@ def _suite(items: list[Any]) -> tuple[str, ...]:
     return SUITES[name]
 
 
-def _read(items: Any, options: ReadOptions) -> list[Domain]:
+def _read(items: Sequence[Any], options: ReadOptions) -> list[Domain]:
     if not all(isinstance(item, str | os.PathLike) for item in items):
         return [as_domain(item, options) for item in items]
     # Two at a time, because a benchmark's partner settles which one its name means.

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from zipfile import BadZipFile
 
 import filelock
@@ -15,12 +15,13 @@ from tougda_fast.files import check_free_or_ours, replacing, write_json
 from tougda_fast.reports.embeddings import Sample
 
 FORMAT_VERSION = 1
-Record = dict[str, Any]
+Record = dict[str, Any]  # one run, as its JSON file holds it
+SampleKind = Literal["embeddings", "tsne"]  # as the model gave them, or projected
 _KEY = "label", "variation", "source", "target", "seed", "definition"
 
 
 def record_name(run: Record) -> str:
-    """Readable, safe on any file system, and different for any two runs."""
+    """A run's file name: readable, safe on any file system, and different for any two runs."""
     key = [run[name] for name in _KEY]
     words = (re.sub("[^A-Za-z0-9.]+", "-", str(part))[:40].strip("-.") for part in key[:-1])
     digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:12]
@@ -28,11 +29,20 @@ def record_name(run: Record) -> str:
 
 
 def row_of(record: Record) -> tuple[str, str]:
+    """The table row that a run belongs to: its method's label, and its variation or ""."""
     return record["label"], record["variation"]
 
 
 class StudyFolder:
-    """`study.json` says whose data the folder holds. A run is done once its record exists."""
+    """The files of a study. A run is done once its record exists.
+
+    Args:
+        path: A new or empty folder, or one that holds a study of the same data.
+        digests: Each domain's `domain_digest`, by name. `study.json` keeps them.
+
+    Raises:
+        InputError: The folder holds other files, or a study of other data.
+    """
 
     def __init__(self, path: Path, digests: dict[str, str]) -> None:
         self.path, index = path, path / "study.json"
@@ -47,15 +57,16 @@ class StudyFolder:
         if differing := dict(held["domains"].items() ^ digests.items()):
             raise InputError(
                 f"{path} holds a study of other data: it differs in "
-                f"{', '.join(sorted(differing))}. Choose another --out."
+                f"{', '.join(sorted(differing))}. Choose another `out=`."
             )
         self.domains: list[str] = list(held["domains"])
 
     def lock(self, name: str) -> filelock.BaseFileLock:
-        """The system frees it when its process ends, in whatever way."""
+        """A lock between processes, which the system frees however its holder ends."""
         return filelock.FileLock(self.path / ".locks" / name)
 
     def record(self, run: Record) -> Record | None:
+        """The record of this run, if it has finished."""
         path = self._file("runs", run)
         return _read(path, *_KEY, "figures") if path.exists() else None
 
@@ -65,21 +76,26 @@ class StudyFolder:
         return sorted(found, key=lambda record: record["finished"])
 
     def keep(self, record: Record) -> None:
+        """Save a finished run, and forget any earlier failure of it."""
         write_json(self._file("runs", record), record)
         self._file("failures", record).unlink(missing_ok=True)
 
     def keep_failure(self, failure: Record) -> None:
+        """Save the error of a run that raised one."""
         write_json(self._file("failures", failure), failure)
 
     def failures(self) -> list[Record]:
+        """Every run that failed and has not finished since."""
         found = (_read(path, *_KEY) for path in sorted(self.path.glob("failures/[!.]*.json")))
         return [failure for failure in found if not self.record(failure)]
 
-    def keep_sample(self, run: Record, kind: str, sample: Sample) -> None:
+    def keep_sample(self, run: Record, kind: SampleKind, sample: Sample) -> None:
+        """Save a run's sample of embeddings."""
         with replacing(self._file(kind, run, "npz")) as scratch, scratch.open("wb") as file:
             np.savez(file, **sample._asdict())
 
-    def sample(self, run: Record, kind: str) -> Sample | None:
+    def sample(self, run: Record, kind: SampleKind) -> Sample | None:
+        """The sample that `keep_sample` saved for this run, if any."""
         path = self._file(kind, run, "npz")
         if not path.exists():
             return None

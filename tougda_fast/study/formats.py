@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from tougda_fast.reports.page import Table
 
@@ -28,12 +27,23 @@ _LATEX = str.maketrans(
 
 
 def csv_cell(value: object) -> str:
+    """A value as one CSV cell, with a `'` before any text that a spreadsheet would run."""
     text = f"'{value}" if _FORMULA.match(str(value)) else str(value)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    def cell(value: Any) -> str:
+def csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Write a table as CSV.
+
+    Args:
+        header: The columns' names.
+        rows: Their values. Floats get six decimals, and None an empty cell.
+
+    Returns:
+        The file's text.
+    """
+
+    def cell(value: object) -> str:
         if value is None:
             return ""
         return f"{value:.6f}" if isinstance(value, float) else csv_cell(value)
@@ -42,6 +52,8 @@ def csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def markdown(table: Table) -> str:
+    """A table as Markdown, under its title and its note."""
+
     def text(value: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", " ".join(value.split()))
 
@@ -51,27 +63,27 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    """Floats that need no package: as many as it takes to fit the columns on a page."""
+    """A table as LaTeX that needs no package, split into several if it is wider than a page."""
     first, *rest = zip(table.header, *table.rows, strict=True)
     pages = [[first]]
     for column in rest:
-        if len(pages[-1]) > 1 and sum(map(_points, [*pages[-1], column])) > _TEXT_WIDTH:
+        if len(pages[-1]) > 1 and sum(map(_width_in_points, [*pages[-1], column])) > _TEXT_WIDTH:
             pages.append([first])
         pages[-1].append(column)
     captions = [f"{table.title}. {table.note}", *[f"{table.title}, continued."] * len(pages)]
-    return "\n".join(map(_float, captions, pages))
+    return "\n".join(map(_latex_table, captions, pages))
 
 
 def _header_lines(header: str) -> list[str]:
     return re.split("(?<= →) ", header)
 
 
-def _points(column: Sequence[str]) -> float:
-    """About how wide it is set."""
+def _width_in_points(column: Sequence[str]) -> float:
+    """An estimate, from the longest line."""
     return 6 + 4.2 * max(map(len, [*_header_lines(column[0]), *column[1:]]))
 
 
-def _float(caption: str, columns: list[Any]) -> str:
+def _latex_table(caption: str, columns: Sequence[Sequence[str]]) -> str:
     def text(value: str) -> str:
         return " ".join(value.split()).translate(_LATEX)
 

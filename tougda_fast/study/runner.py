@@ -21,7 +21,7 @@ from tougda_fast.ops.checks import check_choice
 from tougda_fast.read_options import DEFAULT_OPTIONS
 from tougda_fast.reports import embeddings
 from tougda_fast.study import variants
-from tougda_fast.study.domains import find_target, load_domains
+from tougda_fast.study.domains import Domains, find_target, load_domains
 from tougda_fast.study.folder import Record, StudyFolder, record_name, row_of
 from tougda_fast.study.publishing import publish
 from tougda_fast.study.trial import Watched, measure
@@ -33,7 +33,7 @@ ANALYSES = "ablations", "beta", "embeddings"
 
 
 def run_study(
-    domains: Any,
+    domains: Domains,
     out: str | os.PathLike[str],
     methods: Sequence[str | Method] | None = None,
     runs: int = 3,
@@ -46,28 +46,48 @@ def run_study(
     say: Callable[[str], None] = lambda line: None,
     **settings: Any,
 ) -> list[dict[str, Any]]:
-    """Make the runs that `out` lacks, then write its tables and its report.
+    """Fit several methods on every ordered pair of domains, and write tables and figures.
+
+    Runs that `out` already holds are not made again, so repeating the call resumes a study.
 
     Args:
-        domains: a suite's name; or a list, or a mapping from names, of what `TOUGDA.fit` takes.
-        methods: names or `Method`s. The default is all that suit the data.
-        runs: the number of seeds, which count from 0.
-        analyses: any of `ANALYSES`. The default is all of them, or none if `methods` is given.
-        targets: keep only the pairs that end in these domains.
-        say: is given a line of progress at a time.
-        settings: any field of `Settings`, for every method.
+        domains: A suite's name; or a list, or a mapping from names, of what `TOUGDA.fit` takes.
+            All need labels, and all must be single graphs or all sets of graphs.
+        out: The study's folder.
+        methods: Names or `Method`s. The default is all that suit the data.
+        runs: The number of seeds, which count from 0.
+        analyses: Any of `ablations`, `beta` and `embeddings`. The default is all three, or none if
+            `methods` is given.
+        targets: Keep only the pairs that end in these domains.
+        device: Where to train, as for `TOUGDA`.
+        backend: Which kernels to use, as for `TOUGDA`.
+        reading: How files are read.
+        say: Is called with each line of progress. Pass `print` to see them.
+        **settings: Any setting, such as `epochs=50`, for every method.
 
     Returns:
         One result for each method or variation on each pair. A run that raised is listed in its
         `failures`, and is tried again by the next call.
+
+    Raises:
+        InputError: An argument or a domain is wrong, or `out` holds something else.
+
+    Examples:
+        >>> from tempfile import TemporaryDirectory
+        >>> from tougda_fast.data.generated import generated_pair
+        >>> old, new = generated_pair(100)
+        >>> with TemporaryDirectory() as out:
+        ...     results = run_study({"old": old, "new": new}, out, ["gcn"], runs=1, epochs=5)
+        >>> [(result["source"], result["target"]) for result in results]
+        [('old', 'new'), ('new', 'old')]
     """
     if not isinstance(runs, int) or runs < 1:
-        raise InputError(f"runs must be 1 or more, not {runs!r}.")
+        raise InputError(f"`runs=` must be 1 or more, not {runs!r}.")
     if analyses is None:
         analyses = ANALYSES if methods is None else ()
     analyses = _listed(analyses)
     for analysis in analyses:
-        check_choice("analysis", analysis, ANALYSES)
+        check_choice("`analyses=`", analysis, ANALYSES)
     checked = TOUGDA(device=device, backend=backend, **checked_changes(settings))
     with use_backend(backend):
         hardware = checked.device.type, backend_name(checked.device)
@@ -77,7 +97,10 @@ def run_study(
     rows = variants.choose(methods and _listed(methods), whole_graphs, checked.changes)
     varied = [variation for row in rows for variation in row.varied(analyses)]
     if not varied and {"ablations", "beta"} & set(analyses):
-        raise InputError("Ablations and the sweep of beta need the method tougda or tougda-paper.")
+        raise InputError(
+            "Ablations and the sweep of beta need the method tougda or tougda-paper. Add one to "
+            "`methods=`, or leave them out of `analyses=`."
+        )
     for domain in loaded.values():
         say(domain.describe())
 
@@ -97,6 +120,7 @@ def run_study(
 
 
 def _listed(value: Any) -> list[Any]:
+    """A single name, path or method may stand for a list of one."""
     return [value] if isinstance(value, str | int | os.PathLike | Method) else list(value)
 
 
@@ -134,7 +158,7 @@ class _Runner:
         self,
         folder: StudyFolder,
         domains: dict[str, Domain],
-        hardware: dict[str, Any],
+        hardware: dict[str, str],
         say: Callable[[str], None],
     ) -> None:
         self._folder, self._domains, self._hardware, self._say = folder, domains, hardware, say
@@ -161,7 +185,7 @@ class _Runner:
         first_source = next(name for name in self._folder.domains if name != run.target)
         pictured = run.source == first_source and run.seed == 0 and not row.analysis
         try:
-            options = self._hardware | row.changes
+            options: dict[str, Any] = self._hardware | row.changes
             model = Watched(row.recipe or "auto", run.seed, method=row.method, **options)
             record = run.key | measure(model, *pair, self._shared(run.source, run.target))
             # Kept whether or not it is asked for, so that asking later repeats no fit.
@@ -178,6 +202,7 @@ class _Runner:
         return record
 
     def project(self, runs: list[_Run]) -> None:
+        """Make the t-SNE of each run that kept a sample of embeddings, unless it has one."""
         for key in (run.key for run in runs):
             sample = self._folder.sample(key, "embeddings")
             if sample and not self._folder.sample(key, "tsne"):

@@ -4,30 +4,32 @@ import itertools
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tougda_fast.baselines import METHODS
 from tougda_fast.reports.page import Table
 from tougda_fast.study.folder import Record, row_of
 from tougda_fast.study.variants import ABLATIONS
 
-Pair = tuple[str, str]
+Pair = tuple[str, str]  # the names of a source and its target
 Row = tuple[str, str]  # a method's label, and its variation or ""
 _ORACLE = "An oracle picks each run's best epoch by the target's labels, which no user can do."
 _SPREAD = "Mean and standard deviation over seeds, in percent."
 
 
 class Cell(NamedTuple):
-    """One value for each seed."""
+    """A cell of a table: one score for each seed. As text, its mean and spread in percent."""
 
     values: list[float]
 
     @property
     def mean(self) -> float:
+        """The mean over seeds."""
         return statistics.fmean(self.values)
 
     @property
     def spread(self) -> float | None:
+        """The sample standard deviation over seeds, or None for one seed."""
         return statistics.stdev(self.values) if len(self.values) > 1 else None
 
     def __str__(self) -> str:
@@ -43,10 +45,20 @@ def pair_name(pair: Pair) -> str:
 
 
 class Results:
-    """Records by row, pair and seed. Baselines come first, then TO-UGDA, then a user's methods."""
+    """Records by row, pair and seed. Baselines come first, then TO-UGDA, then a user's methods.
+
+    Args:
+        records: Finished runs.
+        domains: The domains' names, which give the pairs their order.
+
+    Attributes:
+        pairs: The pairs that have a run.
+        rows: One record of each row.
+        methods: The rows that are no variation of another.
+    """
 
     def __init__(self, records: Iterable[Record], domains: Sequence[str]) -> None:
-        self.records, self._domains = sorted(records, key=_place), domains
+        self.records, self._domains = sorted(records, key=_table_order), domains
         self._runs: dict[tuple[Row, Pair], list[Record]] = defaultdict(list)
         for record in self.records:
             self._runs[row_of(record), (record["source"], record["target"])].append(record)
@@ -56,10 +68,20 @@ class Results:
         self.methods = [row for row in self.rows if not row[1]]
 
     def runs(self, row: Row, pair: Pair) -> list[Record]:
+        """A row's records on one pair, by seed."""
         return self._runs.get((row, pair), [])
 
     def cell(self, row: Row, pairs: Sequence[Pair], figure: str) -> Cell:
-        """Pairs are averaged within a seed. A seed that lacks any of them is left out."""
+        """Average a score over pairs, within each seed.
+
+        Args:
+            row: The method or its variation.
+            pairs: The pairs to average. A seed that lacks any of them is left out.
+            figure: The score's name in the records, such as `accuracy`.
+
+        Returns:
+            A value for each seed that is left.
+        """
         by_seed = defaultdict(list)
         for record in (record for pair in pairs for record in self.runs(row, pair)):
             if (value := record["figures"].get(figure)) is not None:
@@ -67,7 +89,14 @@ class Results:
         return Cell([statistics.fmean(v) for v in by_seed.values() if len(v) == len(pairs)])
 
     def variations(self, analysis: str) -> dict[str, dict[str, Row]]:
-        """For each method that has this analysis, its rows by name, with the unchanged one."""
+        """Find the rows that an analysis compares.
+
+        Args:
+            analysis: `ablations` or `beta`.
+
+        Returns:
+            For each method that has the analysis, its rows by name, the unchanged one among them.
+        """
         found: dict[str, dict[str, Row]] = {}
         for label in (r["label"] for r in self.rows.values() if r["analysis"] == analysis):
             own = {
@@ -89,7 +118,7 @@ class Results:
         return Results((r for r in self.records if r["seed"] in seeds), self._domains)
 
     def tables(self) -> dict[str, list[Table]]:
-        """By the part of the report that shows them."""
+        """Every table, under `methods`, `ablations` or `beta`."""
         methods = {row[0]: row for row in self.methods}
         last = "Scores are those of the last epoch."
         figures = {
@@ -137,12 +166,12 @@ class Results:
             lines.append(line)
         return Table(title, f"{_SPREAD} {note}", header, lines)
 
-    def flat(self) -> tuple[list[str], list[list[Any]]]:
+    def flat(self) -> tuple[list[str], list[list[object]]]:
         """A header, and a line for each row on each pair. Scores are from 0 to 1."""
         figures = list(dict.fromkeys(name for r in self.records for name in r["figures"]))
         header = ["label", "variation", "source", "target", "runs"]
         header += [name + suffix for name in figures for suffix in ("", "_std")]
-        lines = []
+        lines: list[list[object]] = []
         for row, pair in itertools.product(self.rows, self.pairs):
             if runs := self.runs(row, pair):
                 cells = (self.cell(row, [pair], name) for name in figures)
@@ -151,7 +180,7 @@ class Results:
         return header, lines
 
 
-def _place(record: Record) -> tuple[Any, ...]:
+def _table_order(record: Record) -> tuple[int, bool, str, int, str, int]:
     methods = sorted(METHODS, key="tougda".__eq__)
     method, variation = record["method"], record["variation"]
     rank = methods.index(method) if method in methods else len(methods)

@@ -67,7 +67,16 @@ class Variant:
 def choose(
     methods: Sequence[str | Method] | None, whole_graphs: bool, changes: dict[str, Any]
 ) -> list[Variant]:
-    """The rows for these methods, or for all that suit the data."""
+    """Choose the rows of a study.
+
+    Args:
+        methods: Names or `Method`s, or None for all that suit the data.
+        whole_graphs: Whether the domains are sets of graphs.
+        changes: The settings that replace every method's own.
+
+    Returns:
+        A row for each method, without the analyses' variations.
+    """
     kind = "sets" if whole_graphs else "networks"
     suited = (method for method in METHODS.values() if kind in method.kinds)
     known = {row.label: row for m in suited for row in _rows(m, whole_graphs, changes)}
@@ -77,12 +86,12 @@ def choose(
             row = known[method]
         else:
             if not isinstance(method, Method):
-                check_choice("method", method, known | METHODS)
+                check_choice("`methods=`", method, known | METHODS)
             row = _rows(find_method(method), whole_graphs, changes)[0]  # refuses the wrong kind
         if row.method is not chosen.setdefault(row.label, known.get(row.label, row)).method:
             raise InputError(f"Two different methods are named {row.label!r}. Rename one.")
     if not chosen:
-        raise InputError("A study needs one or more methods.")
+        raise InputError("`methods=` is empty, and a study needs one or more methods.")
     suffix = ", ".join(f"{name}={value}" for name, value in sorted(deciding(changes).items()))
     return [
         replace(row, label=f"{name} ({suffix})" if suffix else name) for name, row in chosen.items()
