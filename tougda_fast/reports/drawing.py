@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FONT = "DejaVu Sans"  # comes with matplotlib
-_REGULAR_WEIGHT = 400
+_REGULAR = "normal", 400  # a font's style and weight
 _FAINT_GREY = "#7f879340"  # translucent, so that it suits a light page and a dark one
 _STYLE = {
     "axes.axisbelow": True,
@@ -126,7 +126,7 @@ def _fonts_for(text: str) -> list[str]:
     """Our font, then installed ones for any characters that it lacks, such as Chinese."""
     from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
-    regular = {font.name for font in fontManager.ttflist if font.weight == _REGULAR_WEIGHT}
+    regular = {f.name for f in fontManager.ttflist if (f.style, f.weight) == _REGULAR}
     others = sorted(name for name in regular if "Last Resort" not in name)  # that draws only boxes
     fonts, missing = [], {ord(character) for character in text if character.isprintable()}
     for name in _FONT, *others:
