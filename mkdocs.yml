@@ -64,7 +64,7 @@ plugins:
             # One entry may describe several arguments, such as "steps, teleport".
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             filters: ["!^_"]
-            members_order: source
+            members_order: [__all__, source]
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
@@ -79,6 +79,8 @@ markdown_extensions:
   - toc:
       permalink: true
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}  # as on GitHub
+
+extra_css: [wide.css]
 
 theme:
   name: material
