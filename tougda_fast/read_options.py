@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tougda_fast.errors import InputError
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -28,6 +30,21 @@ class ReadOptions:
     """Columns to keep as numbers even though they look like row numbers, ids or time stamps."""
     encoding: str = "utf-8"
     """The encoding of text files, such as cp1252 or utf-16."""
+
+    def __post_init__(self) -> None:
+        for option in ("ignore", "categorical", "unlabelled", "edge_columns", "numeric"):
+            if (given := getattr(self, option)) is not None:
+                values = [given] if isinstance(given, str | int) else given
+                object.__setattr__(self, option, tuple(map(str, values)))
+        if (ends := self.edge_columns) is not None and not len(ends) == len(set(ends)) == 2:
+            raise InputError(f"`edge_columns=` needs two different names, not {ends}.")
+        try:
+            "text".encode(self.encoding)
+        except LookupError:
+            raise InputError(
+                f"`encoding=` names no known encoding: {self.encoding!r}. Common ones are utf-8, "
+                "utf-16 and cp1252."
+            ) from None
 
 
 DEFAULT_OPTIONS = ReadOptions()

@@ -2,10 +2,12 @@
 
 import gzip
 
+import networkx as nx
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
-from tougda_fast.data import FeatureCoder
+from tougda_fast.data import Domain, FeatureCoder, ReadOptions, as_domain, load_domain
 
 NODES = """id,label,size,colour,unit price
 007,cat,1.5,red,10
@@ -58,3 +60,21 @@ def contents(domain):
         "y": np.where(domain.labelled, np.array(labels, object), None).tolist(),
         "ptr": None if domain.ptr is None else domain.ptr.tolist(),
     }
+
+
+def through(way, folder, columns, options=None):
+    """A graph without edges that has these node columns, by one of the `WAYS` in."""
+    options = options or ReadOptions()
+    frame = pd.DataFrame(columns).rename_axis("id").reset_index()
+    if way == "frame":
+        return Domain([], frame, reading=options)
+    if way == "networkx":
+        graph = nx.Graph()
+        graph.add_nodes_from(frame.set_index("id").to_dict("index").items())
+        return as_domain(graph, options)
+    write(folder, {"edges.csv": "source,target\n"})
+    getattr(frame, f"to_{way}")(folder / f"nodes.{way}", index=False)
+    return load_domain(folder, options)
+
+
+WAYS = ["csv", "parquet", "frame", "networkx"]

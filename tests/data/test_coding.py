@@ -1,12 +1,13 @@
 import json
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from tests.data.samples import dense
-from tougda_fast.data import Attributes, Domain, FeatureCoder
+from tests.data.samples import dense, network
+from tougda_fast.data import Attributes, Domain, FeatureCoder, load_domain
 from tougda_fast.errors import InputError
 
 
@@ -112,3 +113,36 @@ def test_a_coder_survives_json_with_sorted_keys():
 def test_a_corrupt_coder_is_refused(damage):
     with pytest.raises(InputError, match="corrupt"):
         FeatureCoder.from_json({**FeatureCoder.fit([table(a=[1])]).to_json(), **damage})
+
+
+def test_a_number_is_one_category_however_it_is_spelt():
+    spellings = ["10", "2.5", "x"], ["10.0", "2.50", "10"]
+    coder = FeatureCoder.fit([table(c=pd.Categorical(cells)) for cells in spellings])
+    assert coder.categories == {"c": ["2.5", "10", "x"]}
+    assert code(coder, table(c=["10.00", "x"])) == [[0, 1, 0], [0, 0, 1]]
+
+
+def test_versions_that_a_domain_tells_apart_stay_apart():
+    assert FeatureCoder.fit([table(c=["3.1", "3.10", "x", "y", "z"])]).width == 5
+
+
+@pytest.mark.parametrize(
+    ("levels", "rows"), [(["10", "10.0"], [[1, 0], [0, 1]]), (["10.0", "x"], [[1, 0], [1, 0]])]
+)
+def test_saved_categories_match_as_written_before_they_match_by_value(levels, rows):
+    coder = FeatureCoder(0, [], [], {"c": levels})
+    assert code(coder, table(c=pd.Categorical(["10", "10.0"]))) == rows
+
+
+@pytest.mark.slow
+def test_time_is_linear_in_the_number_of_named_columns(tmp_path):
+    def seconds(width):
+        names = ",".join(f"f{i}" for i in range(width))
+        rows = "".join(f"{row}{f',{row % 3}' * width}\n" for row in range(5))
+        folder = network(tmp_path / str(width), f"id,{names}\n{rows}", "source,target")
+        start = time.process_time()
+        x = load_domain(folder).x
+        assert FeatureCoder.fit([x, x]).transform(x).shape == (5, width)
+        return time.process_time() - start
+
+    assert seconds(20_000) < 20 * seconds(2_000)

@@ -55,7 +55,7 @@ def test_a_users_folder_wins_over_a_benchmark_only_if_it_holds_data(tmp_path, mo
 
 def test_a_source_without_labels_names_the_option(tmp_path):
     folder = network(tmp_path, NODES.replace("label", "class"))
-    with pytest.raises(InputError, match=r"has no labels.*--label-column"):
+    with pytest.raises(InputError, match=r"has no labels.*label_column="):
         load_pair(folder, folder)
 
 

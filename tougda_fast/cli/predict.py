@@ -7,6 +7,7 @@ from tougda_fast.cli.display import print_result, say, say_read
 from tougda_fast.cli.kernels import load_kernels
 from tougda_fast.cli.predictions import write_predictions
 from tougda_fast.data import load_domain
+from tougda_fast.data.column_names import check_column_names
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.evaluation.scores import score
 from tougda_fast.training.checkpoint import non_defaults
@@ -16,6 +17,7 @@ def run(options: Predict) -> None:
     backend = load_kernels(options.hardware)
     model = TOUGDA.load(options.model, **asdict(options.hardware))
     data = load_domain(options.data, replace(model.model_.reading, **non_defaults(options.files)))
+    check_column_names([data], settled=model.model_.reading)
     say_read("data", data)
     probabilities = model.predict_proba(data)
     write_predictions(options.out, data.ids, model.classes_, probabilities)

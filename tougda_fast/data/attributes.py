@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import scipy.sparse as sp
 from tougda_fast.data.arrays import Array, Matrix, first, to_float32, to_matrix
 from tougda_fast.data.blocks import by_rows, row_spans
 from tougda_fast.data.limits import MAX_COLUMNS, check_size
+from tougda_fast.data.serials import Sign
 from tougda_fast.data.text import fold
 from tougda_fast.errors import InputError
 
@@ -27,10 +29,12 @@ class Categories:
 
     @classmethod
     def of(cls, values: Array) -> Categories:
+        """The categories of `values`, an array [rows] in which none is missing."""
         levels, codes = np.unique(values, return_inverse=True)
         return cls(codes, tuple(map(fold, levels.tolist())))
 
     def counts(self) -> Array:
+        """How many rows hold each level: int [levels]."""
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
 
@@ -43,9 +47,13 @@ class Attributes:
     names: tuple[str, ...] | None = None
     """The names of the numeric columns, or None if they are known by position."""
     categorical: Mapping[str, Categories] = field(default_factory=dict)
+    """The categorical columns, by name."""
+    signs: Mapping[str, Sign] = field(default_factory=dict)
+    """The numeric columns that looked like row numbers, ids or time stamps when they were read."""
 
     @classmethod
     def empty(cls, rows: int) -> Attributes:
+        """So many rows, with no columns."""
         return cls(np.empty((rows, 0), np.float32))
 
     @classmethod
@@ -84,12 +92,22 @@ class Attributes:
     def __len__(self) -> int:
         return int(self.numeric.shape[0])
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.categorical or name in self.positions
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The place of each named column in `numeric`."""
+        return {name: i for i, name in enumerate(self.names or ())}
+
     @property
     def num_columns(self) -> int:
+        """Numeric and categorical columns together."""
         return int(self.numeric.shape[1]) + len(self.categorical)
 
     def take(self, rows: Array) -> Attributes:
+        """The rows at these positions, in this order."""
         if not self.num_columns:
             return Attributes.empty(len(rows))
         taken = {name: replace(c, codes=c.codes[rows]) for name, c in self.categorical.items()}
-        return Attributes(self.numeric[rows], self.names, taken)
+        return replace(self, numeric=self.numeric[rows], categorical=taken)

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,15 @@ import scipy.sparse as sp
 from tougda_fast.data.arrays import Array, Matrix, offsets
 from tougda_fast.data.attributes import Attributes, Categories
 from tougda_fast.data.limits import MAX_CATEGORIES
-from tougda_fast.data.text import MISSING_MARKS, counted, listed, natural_key, parse_number
+from tougda_fast.data.serials import are_dates
+from tougda_fast.data.text import (
+    MISSING_MARKS,
+    counted,
+    listed,
+    natural_key,
+    parse_number,
+    without_zero_decimals,
+)
 from tougda_fast.errors import InputError
 
 _DENSE_ONE_HOT_WIDTH = 256
@@ -38,12 +47,29 @@ class FeatureCoder:
 
     @classmethod
     def fit(cls, domains: Sequence[Attributes]) -> FeatureCoder:
+        """Choose the columns, the categories and the values that fill gaps.
+
+        Columns that cannot carry over to another domain are left out, and `notes` names them:
+        row numbers, serial ids, time stamps, dates and nearly unique text.
+
+        Args:
+            domains: the node attributes, or the edge attributes, of each domain.
+
+        Raises:
+            InputError: if the domains do not have the same columns.
+        """
         domains = [a for a in domains if len(a)] or domains  # Without edges, any columns fit.
         categories, left_out, notes = _fit_categories(domains)
         for name in categories:
-            if not all(_has(attributes, name) for attributes in domains):
+            if not all(name in attributes for attributes in domains):
                 raise _mismatch(f"column {name} is in one domain only")
         settled = {*categories, *left_out}
+        if serial := [name for name in _serial_columns(domains) if name not in settled]:
+            settled.update(serial)
+            notes += (
+                f"left out as row numbers, ids or time stamps: {listed(serial)} (to keep a "
+                "column, pass `numeric=`)",
+            )
         named = [
             {*a.names, *a.categorical} - settled for a in domains if a.names is not None
         ]  # Text that is left holds only marks of missing values.
@@ -56,11 +82,13 @@ class FeatureCoder:
         if lone := [name for name in names if not all(name in group for group in named)]:
             raise _mismatch(f"only one domain has {listed(lone)}")
         blocks = [_numbers(attributes, names, len(names)) for attributes in domains]
+        blocks = [block.tocsc() if sp.issparse(block) else block for block in blocks]
         fills = [_median(blocks, column) for column in range(len(names))]
         return cls(len(names), names, fills, categories, notes)
 
     @property
     def width(self) -> int:
+        """The number of columns that `transform` gives."""
         return self.num_numeric + sum(map(len, self.categories.values()))
 
     def transform(self, attributes: Attributes) -> Matrix:
@@ -68,7 +96,7 @@ class FeatureCoder:
         if not len(attributes):
             return np.empty((0, self.width), np.float32)
         wanted = [*self.categories, *(self.names or [] if attributes.names is not None else [])]
-        if absent := [name for name in wanted if not _has(attributes, name)]:
+        if absent := [name for name in wanted if name not in attributes]:
             raise _mismatch(f"the model was fitted with {listed(absent)}, which this data lacks")
         numbers = _numbers(attributes, self.names, self.num_numeric)
         if attributes.names is not None and not sp.issparse(numbers) and np.isnan(numbers).any():
@@ -83,12 +111,14 @@ class FeatureCoder:
         return np.hstack([numbers, *(block.toarray() for block in hot)])
 
     def to_json(self) -> dict[str, Any]:
+        """Plain lists and numbers, from which `from_json` rebuilds this coder."""
         # Pairs keep their order even when a writer sorts keys.
         pairs = [list(pair) for pair in self.categories.items()]
         return {**asdict(self), "categories": pairs, "notes": list(self.notes)}
 
     @classmethod
     def from_json(cls, obj: Any) -> FeatureCoder:
+        """The coder that `to_json` described. Anything else is an `InputError`."""
         try:
             count = int(obj["num_numeric"])
             names, fills = obj["names"], obj["fills"]
@@ -104,44 +134,74 @@ class FeatureCoder:
 
 def _mismatch(cause: str) -> InputError:
     return InputError(
-        f"the features do not match: {cause}. Every domain needs the same features; --ignore "
-        "leaves a column out."
+        f"the features do not match: {cause}. Every domain needs the same features; to leave a "
+        "column out, pass `ignore=`."
     )
 
 
-def _has(attributes: Attributes, name: str) -> bool:
-    return name in attributes.categorical or name in (attributes.names or ())
+def _serial_columns(domains: Sequence[Attributes]) -> list[str]:
+    """The numeric columns that only number the rows, or say when they were recorded."""
+    if any(a.names is None and a.numeric.shape[1] for a in domains):
+        return []  # Columns are then matched by position, so none can be left out.
+    serial = {name for a in domains for name, sign in a.signs.items() if sign == "serial"}
+    for name in domains[0].signs.keys() - serial:
+        if len(domains) > 1 and all(name in a.signs for a in domains):
+            columns = [_dense_column(a.numeric, a.positions[name]) for a in domains]
+            ranges = sorted((np.nanmin(values), np.nanmax(values)) for values in columns)
+            if all(earlier[1] <= later[0] for earlier, later in pairwise(ranges)):
+                serial.add(name)
+    return sorted(serial, key=natural_key)
 
 
 def _fit_categories(
     domains: Sequence[Attributes],
 ) -> tuple[dict[str, list[str]], list[str], tuple[str, ...]]:
     """The levels of each column that is text in any domain, the columns left out, and notes."""
-    categories, left_out, notes = {}, [], []
+    categories, unique, dates, notes = {}, [], [], []
     for name in sorted({name for a in domains for name in a.categorical}, key=natural_key):
         text = [a.categorical[name] for a in domains if name in a.categorical]
-        numeric = [_as_categories(a, name) for a in domains if name in (a.names or ())]
+        numeric = [_as_categories(a, name) for a in domains if name in a.positions]
         if numeric and all(MISSING_MARKS.issuperset(column.levels) for column in text):
             continue
         counts = [column.counts() for column in text + numeric]
         distinct, rows = sum(int((c > 0).sum()) for c in counts), sum(int(c.sum()) for c in counts)
-        if distinct > max(10, rows / 2) and not any(column.declared for column in text):
-            left_out.append(name)
-            continue
+        if not any(column.declared for column in text):
+            if are_dates(level for column in text for level in column.levels):
+                dates.append(name)
+                continue
+            if distinct > max(10, rows / 2):
+                unique.append(name)
+                continue
         seen: Counter[str] = Counter()
-        spelling = _by_value([level for column in text for level in column.levels] * bool(numeric))
+        merged = _merged_spellings(text)
+        spelling = _by_value(list(merged.values()) if numeric else [])
         for column, count in zip(text + numeric, counts, strict=True):
             for level, times in zip(column.levels, count.tolist(), strict=True):
-                seen[spelling.get(_value(level), level) if column in numeric else level] += times
+                own = spelling.get(_value(level), level) if column in numeric else merged[level]
+                seen[own] += times
         levels = sorted(+seen, key=lambda level: (-seen[level], level))
         if len(levels) > MAX_CATEGORIES:
             notes.append(f"{name}: kept the commonest {MAX_CATEGORIES:,} of {len(levels):,} values")
         if any(column.levels for column in numeric):
             notes.append(f"{name}: numbers in one domain and text in another, so categories in all")
         categories[name] = sorted(levels[:MAX_CATEGORIES], key=natural_key)
-    if left_out:
-        notes.append(f"left out as nearly unique text: {listed(left_out)}")
-    return categories, left_out, tuple(notes)
+    if unique:
+        notes.append(f"left out as nearly unique text: {listed(unique)}")
+    if dates:
+        notes.append(f"left out as dates: {listed(dates)} (to keep a column, pass `categorical=`)")
+    return categories, unique + dates, tuple(notes)
+
+
+def _merged_spellings(columns: Sequence[Categories]) -> dict[str, str]:
+    """The category of each level. `10.0` is `10`; `3.10` is `3.1`, unless one domain has both."""
+    merged = {level: without_zero_decimals(level) for column in columns for level in column.levels}
+    distinguished = {
+        number
+        for column in columns
+        for number, spellings in Counter(map(merged.__getitem__, column.levels)).items()
+        if spellings > 1 and "." in number
+    }
+    return {level: level if number in distinguished else number for level, number in merged.items()}
 
 
 def _dense_column(matrix: Matrix, column: int) -> Array:
@@ -195,7 +255,7 @@ def _as_numbers(column: Categories, name: str) -> Array:
 
 def _as_categories(attributes: Attributes, name: str) -> Categories:
     """A numeric column as categories."""
-    values = _dense_column(attributes.numeric, (attributes.names or ()).index(name))
+    values = _dense_column(attributes.numeric, attributes.positions[name])
     levels = np.unique(values[~np.isnan(values)])
     codes = np.where(np.isnan(values), -1, np.searchsorted(levels, values))
     return Categories(codes, tuple(np.format_float_positional(v, trim="-") for v in levels))
@@ -210,7 +270,9 @@ def _one_hot(attributes: Attributes, name: str, levels: list[str]) -> Matrix:
         column, spelling = _as_categories(attributes, name), _by_value(levels)
         own = [spelling.get(_value(level), level) for level in column.levels]
     position = {level: i for i, level in enumerate(levels)}
-    codes = np.array([*(position.get(level, -1) for level in own), -1])[column.codes]
+    by_number = {without_zero_decimals(level): i for level, i in position.items()}
+    found = (position.get(level, by_number.get(without_zero_decimals(level), -1)) for level in own)
+    codes = np.array([*found, -1])[column.codes]
     known = codes >= 0
     entries = (np.ones(known.sum(), np.float32), codes[known], offsets(known))
     return sp.csr_array(entries, shape=(len(codes), len(levels)))

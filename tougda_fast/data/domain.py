@@ -70,6 +70,9 @@ class Domain:
         name: what messages and reports call this domain.
         origin: what tells this domain from another of the same name.
         notes: sentences on how the data was read.
+        reading: how its DataFrames and labels are read, or how its files were. A model fitted on
+            it keeps these options.
+        columns: the names in the tables that it was read from, which `reading` may refer to.
 
     Raises:
         InputError: if sizes disagree, an index is out of range or a value is not finite.
@@ -93,6 +96,7 @@ class Domain:
     origin: str
     notes: tuple[str, ...]
     reading: ReadOptions | None
+    columns: frozenset[str]
 
     def __init__(
         self,
@@ -110,10 +114,11 @@ class Domain:
         origin: str = "",
         notes: Iterable[str] = (),
         reading: ReadOptions | None = None,
+        columns: Iterable[str] = (),
     ) -> None:
         given = {"edge_index": edge_index, "edge_weight": edge_weight, "edge_attr": edge_attr}
         given.update(x=x, y=y, num_nodes=num_nodes, ptr=ptr, ids=ids)
-        given.update(labelled=labelled, notes=notes)
+        given.update(labelled=labelled, notes=notes, reading=reading, columns=columns)
         try:
             if any(map(is_frame, (edge_index, x, edge_attr))):
                 from tougda_fast.data.formats.frames import unpack_frames
@@ -269,7 +274,8 @@ def _checked(
         raise InputError(f"ids must hold {samples:,} distinct values, one for each sample.")
     labelled, notes = np.zeros(samples, bool), list[str]()
     if y is not None:
-        y, labelled, notes = read_labels(y, samples, rest["labelled"])
+        marks = rest["reading"] and rest["reading"].unlabelled
+        y, labelled, notes = read_labels(y, samples, rest["labelled"], marks)
     return {
         "edge_index": _tensor(ends.copy()),
         "num_nodes": num_nodes,
@@ -281,6 +287,7 @@ def _checked(
         "labelled": labelled.copy(),
         "ids": np.arange(samples) if ids is None else ids.copy(),
         "notes": (*rest["notes"], *notes),
+        "columns": frozenset(rest["columns"]),
     }
 
 

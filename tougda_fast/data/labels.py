@@ -1,21 +1,43 @@
 """Class labels: which samples have one, and whether they are classes at all."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tougda_fast.data.arrays import Array, to_array
-from tougda_fast.data.text import counted, fold, listed, parse_number
+from tougda_fast.data.text import (
+    MISSING_MARKS,
+    as_integers,
+    counted,
+    fold,
+    listed,
+    parse_number,
+    without_zero_decimals,
+)
 from tougda_fast.errors import InputError
 
-_MANY_CLASSES = 20
+_FEW_CLASSES, _MANY_CLASSES = 10, 20
+_NO_LABEL = MISSING_MARKS | {"unknown", "unlabelled", "unlabeled"}
 
 
-def read_labels(value: Any, count: int, labelled: Any = None) -> tuple[Array, Array, list[str]]:
-    """Return one label for each of `count` samples, which of them are real, and notes.
+def read_labels(
+    value: Any, count: int, labelled: Any = None, unlabelled: Sequence[str] | None = None
+) -> tuple[Array, Array, list[str]]:
+    """Find which samples have a label, and check that the labels are classes.
 
-    None, NaN and empty text mean unlabelled. Unless `labelled` says which samples have labels, so
-    does -1, except where the classes are -1 and 1.
+    None, NaN and empty text always mean unlabelled. Among numbered classes, so do the marks of
+    missing values, `unknown`, and -1 unless the classes are -1 and 1. Among text classes those
+    could be classes too, and are refused. Either of the last two arguments replaces these rules.
+
+    Args:
+        value: labels [count], or one-hot rows [count, classes].
+        count: the number of samples.
+        labelled: bool [count], which samples have labels.
+        unlabelled: the labels that mean "no label", in any letter case.
+
+    Returns:
+        The labels [count]; bool [count], which of them are real; and notes for the user.
     """
     y = to_array(value, "y")
     if y.ndim == 2 and y.shape[1] == 1:
@@ -35,13 +57,51 @@ def read_labels(value: Any, count: int, labelled: Any = None) -> tuple[Array, Ar
         if labelled.shape != y.shape or labelled.dtype != bool:
             raise InputError(f"labelled must be {count:,} booleans, one for each label.")
         known &= labelled
-    elif y.dtype.kind == "i" and (y[known] == -1).any() and set(np.unique(y[known])) != {-1, 1}:
-        notes.append(
-            f"label -1 means unlabelled ({counted(int((y[known] == -1).sum()), 'sample')})"
-        )
-        known &= y != -1
-    _check_classes(y[known])
+    if labelled is None or unlabelled is not None:
+        classes = np.unique(y[known])
+        if (is_mark := _marks(classes, unlabelled)).any():
+            marked = known & np.isin(y, classes[is_mark])
+            known &= ~marked
+            samples = counted(int(marked.sum()), "sample")
+            notes.append(f"label {listed(classes[is_mark])} means unlabelled ({samples})")
+            y = whole_numbers(y, known)
+    _check_classes(y[known], count)
     return y, known, notes
+
+
+def whole_numbers(y: Array, known: Array) -> Array:
+    """Text labels [samples] as int64, if that loses nothing from the `known` ones; else `y`."""
+    if y.dtype.kind != "U":
+        return y
+    classes, places = np.unique(y[known], return_inverse=True)
+    numbers = as_integers(np.array([*map(without_zero_decimals, classes.tolist())], object))
+    if numbers is None:
+        return y
+    y = np.full(len(y), -1)
+    y[known] = numbers[places]
+    return y
+
+
+def _marks(classes: Array, unlabelled: Sequence[str] | None) -> Array:
+    """Which of these distinct labels mean "no label"."""
+    texts = classes.astype(str).tolist()
+    if unlabelled is not None:
+        named = {*map(_meaning, unlabelled)}
+        return np.array([_meaning(text) in named for text in texts], bool)
+    meanings = [*map(_meaning, texts)]
+    words = np.array([meaning in _NO_LABEL for meaning in meanings], bool)
+    minus_one = np.array([meaning == -1 for meaning in meanings], bool)
+    others = {meaning for meaning in meanings if meaning not in _NO_LABEL}
+    if any(isinstance(meaning, str) for meaning in others):
+        if len(doubtful := classes[words | minus_one].tolist()):
+            raise InputError(
+                f'the label {listed(map(repr, doubtful))} may be a class, or may mean "no label". '
+                'Pass `unlabelled=` with the labels that mean "no label", or with none if all are '
+                "classes."
+            )
+    elif others == {-1, 1} or any(isinstance(n, float) and n % 1 for n in others):
+        return words
+    return words | minus_one
 
 
 def spelled_as(classes: Array, labels: Array) -> list[str]:
@@ -54,9 +114,10 @@ def spelled_as(classes: Array, labels: Array) -> list[str]:
     return [found[0] if len(found) == 1 else text for text, found in alike]
 
 
-def _meaning(label: str) -> object:
+def _meaning(label: str) -> float | str:
+    """The number that a label spells, or else its folded text."""
     number = parse_number(fold(label))
-    return fold(label) if number is None or number != number else number
+    return number if number is not None and np.isfinite(number) else fold(label)
 
 
 def _without_blanks(y: Array) -> tuple[Array, Array]:
@@ -84,14 +145,20 @@ def _without_blanks(y: Array) -> tuple[Array, Array]:
     return y, known
 
 
-def _check_classes(labels: Array) -> None:
-    classes = np.unique(labels)
-    many, unique = len(classes) > _MANY_CLASSES, len(classes) > len(labels) / 2
-    if (many and unique) or ((many or unique) and len(classes) > 2 and _are_fractions(classes)):
+def _check_classes(labels: Array, samples: int) -> None:
+    classes, sizes = np.unique(labels, return_counts=True)
+    found = f"{len(classes):,} values in {len(labels):,} rows ({listed(classes, 3)})"
+    varied = len(classes) > max(2, min(_MANY_CLASSES, len(labels) / 2))
+    if varied and _are_fractions(classes):
         raise InputError(
-            f"the labels look continuous or unique, with {len(classes):,} values in "
-            f"{len(labels):,} rows ({listed(classes, 3)}). Only classes can be predicted: bin the "
-            "values, or choose another label column."
+            f"the labels look continuous, with {found}. Only classes can be predicted: bin the "
+            "values, or pass `label_column=` to choose another column."
+        )
+    # A few labels may each be the only one of their class. Names are, and most samples have one.
+    if len(classes) > _FEW_CLASSES and (sizes == 1).sum() > samples / 2:
+        raise InputError(
+            f"the labels look like names or unique values rather than classes, with {found}. Pass "
+            "`label_column=` to choose another column, or `ignore=` to leave this one out."
         )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from tougda_fast.data.benchmarks.registry import BENCHMARKS, CDNE_ACM, SUITES, Benchmark
+from tougda_fast.data.column_names import check_column_names
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.paths import is_data, read_path
 from tougda_fast.data.labels import spelled_as
@@ -20,7 +21,16 @@ _SPLIT = re.compile(r"(?P<whole>.+):(?P<by>density|size):(?P<index>\d+)/(?P<part
 
 
 def load_domain(name_or_path: Name, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
-    """Read a benchmark, a user's files, or a block of either, such as `NCI1:density:0/4`."""
+    """Read a benchmark, a user's files, or a block of either, such as `NCI1:density:0/4`.
+
+    Args:
+        name_or_path: a benchmark's name, or a path in one of the formats of docs/formats.md.
+        options: how a user's files are read. They may name columns that only another domain has,
+            so a misspelt name is found by `load_pair` or `fit`.
+
+    Raises:
+        InputError: saying what is wrong with the data, and where.
+    """
     text = os.fspath(name_or_path)
     if split := _SPLIT.fullmatch(text):
         index, parts = int(split["index"]), int(split["parts"])
@@ -39,15 +49,25 @@ def load_domain(name_or_path: Name, options: ReadOptions = DEFAULT_OPTIONS) -> D
 def load_pair(
     source: Name | None, target: Name, options: ReadOptions = DEFAULT_OPTIONS
 ) -> tuple[Domain, Domain]:
-    """Read a labelled source and a target. With no source, the target's usual one is taken."""
+    """Read a labelled source and a target, and check the options against both.
+
+    Args:
+        source: as for `load_domain`, or None for the usual source of a benchmark.
+        target: as for `load_domain`. Its labels, if it has any, are only scored against.
+        options: how a user's files are read.
+
+    Returns:
+        The source and the target.
+    """
     source = usual_source(os.fspath(target)) if source is None else source
     first = load_domain(_in_pair(source, target, "train"), options)
+    second = load_domain(_in_pair(target, source, "test"), options)
+    check_column_names([first, second])
     if first.y is None:
         raise InputError(
             f"the source, {first.name}, has no labels. In a table they are read from the column "
-            f"{options.label_column!r}; --label-column names another."
+            f"{options.label_column!r}; to name another, pass `label_column=`."
         )
-    second = load_domain(_in_pair(target, source, "test"), options)
     if first.y.dtype.kind == "U":  # never the other way: the target's labels must change nothing
         second = second.with_text_labels()
     if unseen := unseen_labels(first, second):
@@ -57,6 +77,7 @@ def load_pair(
 
 
 def unseen_labels(source: Domain, target: Domain) -> list[str]:
+    """The target's classes that the source does not have, as text."""
     known = set(source.classes.astype(str))
     return [text for text in spelled_as(source.classes, target.classes) if text not in known]
 
@@ -67,13 +88,13 @@ def usual_source(target_name: str) -> str:
         return f"{split['whole']}:{split['by']}:{int(int(split['index']) == 0)}/{split['parts']}"
     benchmark = _benchmark(target_name)
     if benchmark is None:
-        raise _unknown(target_name, "is not a benchmark, so it needs a --source")
+        raise _unknown(target_name, "is not a benchmark, so pass `source=`")
     if benchmark.suite == "ogb":
         return f"{benchmark.name}:train"
     if benchmark.suite not in SUITES:
         raise InputError(
             f"{benchmark.name} is a single set. Split it, as in {benchmark.name}:density:1/2, or "
-            "give a --source."
+            "pass `source=`."
         )
     own = benchmark.name.removesuffix("-cdne")
     return next(name for name in SUITES[benchmark.suite] if name != own)

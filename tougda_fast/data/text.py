@@ -1,9 +1,14 @@
 """Names and numbers as people write them."""
 
+import difflib
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
+
+import numpy as np
+
+from tougda_fast.data.arrays import Array
 
 MISSING_MARKS = frozenset(
     {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "\u2013", "\u2014"}
@@ -47,6 +52,31 @@ def parse_number(text: str, mark: str = ".") -> float | None:
     return value / 100 if text.endswith("%") else value
 
 
+def without_zero_decimals(text: str) -> str:
+    """A decimal without zeros at its end: `10.0` is `10`. Other text stays, as `007` does."""
+    if re.fullmatch(r"[+-]?\d+(\.\d*|,\d\d?)", text):  # `1,000` may be a thousand
+        return text.replace(",", ".").rstrip("0").removesuffix(".")
+    return text
+
+
+def as_integers(texts: Array) -> Array | None:
+    """int64, if that is exactly what the texts spell: not for `007`, `+7` or `7.0`."""
+    try:
+        joined = "".join(texts.tolist())
+        numbers = texts.astype(np.int64)
+    except (ValueError, TypeError, OverflowError):
+        return None
+    # Any other spelling that `int` accepts is longer than the plain one.
+    digits = np.searchsorted(10 ** np.arange(1, 19), abs(numbers), "right") + 1 + (numbers < 0)
+    return numbers if joined.isascii() and len(joined) == digits.sum() else None
+
+
+def did_you_mean(name: str, columns: Iterable[str]) -> str:
+    """A sentence, with a space before it, that offers the column closest to `name`; or nothing."""
+    close = difflib.get_close_matches(column_key(name), sorted(columns), 1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
 def listed(items: Iterable[object], most: int = 6) -> str:
     """The first few items, for a message."""
     texts = [str(item) for item in items]
@@ -55,4 +85,5 @@ def listed(items: Iterable[object], most: int = 6) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Such as `1 node` or `2,000 classes`."""
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

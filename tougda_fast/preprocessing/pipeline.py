@@ -8,6 +8,7 @@ import torch
 from tougda_fast.data import Domain, FeatureCoder
 from tougda_fast.data.arrays import Array
 from tougda_fast.data.blocks import column_moments, in_row_order
+from tougda_fast.data.column_names import check_column_names
 from tougda_fast.data.structure import degrees
 from tougda_fast.errors import InputError
 from tougda_fast.loaders.batching import Prepared
@@ -32,6 +33,7 @@ class Pipeline:
     @classmethod
     def coding(cls, source: Domain, target: Domain, edge_features: bool) -> "Pipeline":
         """A pipeline that only codes the columns of these two."""
+        check_column_names([source, target])
         if (source.ptr is None) != (target.ptr is None):
             network, graphs = (source, target) if source.ptr is None else (target, source)
             raise InputError(

@@ -86,7 +86,7 @@ def test_numeric_ids_are_matched_as_written(tmp_path, ids):
 
 @pytest.mark.parametrize(
     ("cells", "labels"),
-    [("1 -1 0", [1, -1, 0]), ("1.0 2.0 1.0", [1, 2, 1]), ("01 1 NA", ["01", "1", "NA"])],
+    [("1 -2 0", [1, -2, 0]), ("1.0 2.0 1.0", [1, 2, 1]), ("01 1 2", ["01", "1", "2"])],
 )
 def test_labels_are_numbers_only_if_nothing_is_lost(tmp_path, cells, labels):
     nodes = "id,label\n" + "".join(f"{i},{cell}\n" for i, cell in enumerate(cells.split()))
@@ -121,7 +121,7 @@ def test_formatted_numbers_are_numbers(tmp_path, cells, decimal, values):
         ("", EDGES, "nodes.csv is empty"),
         (NODES, "\n", "edges.csv is empty"),
         ("id,label\n", EDGES, "nodes.csv has a header but no rows"),
-        ("name,label\na,b\n", EDGES, "no header row with 'id'.*--id-column"),
+        ("name,label\na,b\n", EDGES, "no header row with 'id'.*id_column="),
         (NODES, "007,NA\n", "no header row with 'source' and 'target'"),
         ("id,a,A\n1,2,3\n", EDGES, "two columns named a"),
         (NODES.replace("2.25", "-inf"), EDGES, "nodes.csv, line 3: size '-inf' is infinite"),
@@ -131,6 +131,14 @@ def test_formatted_numbers_are_numbers(tmp_path, cells, decimal, values):
         (NODES + "Total,,0,,100\n", EDGES, "line 6 looks like a row of totals"),
         (NODES + "Exported today\n", EDGES, "line 6: 1 cell, where the header has 5"),
         (NODES.replace("dog", '"dog'), EDGES, "line 3: .*quote"),
+        ('id,a,b\n1,"x,1\n2,y,2\n3,5" z,3\n', EDGES, "line 2: a quote opens .* to line 4"),
+        ('id,a,b\n1,"x,1\n2,y,2\n3,5",3\n', EDGES, "line 2: a quote opens .* to line 4"),
+        ('id,a\rp,x\rq,"y\rr,5"\r', EDGES, "line 3: a quote opens .* to line 4"),
+        ('id,a,b\n1,"x\n2\n3,5" z,3\n', EDGES, "line 2: a quote opens .* to line 4"),
+        ("id\n1\n2\n", 'from,to,a\n1,2,"x\n2,1,5"\n', "edges.csv, line 2: a quote opens"),
+        ("id,label\na,1\nb,inf\n", "source,target", "line 3: label 'inf' is infinite"),
+        ("id,a\np,1\nq,2\nTotal,3\n", "source,target", "line 4 looks like a row of totals"),
+        (NODES, "a,b\n7,NA\n", "no header row with 'source'.*edge_columns="),
         (NODES + NODES.partition("\n")[0], EDGES, "line 6: the header is repeated"),
         ("id;a\n1;1.250\n", "source,target", "line 2: a '1.250' can be read in two ways"),
         ("id,label\na,0.31\nb,1.7\nc,2.4\n", "source,target", "column label: .* continuous"),
@@ -145,6 +153,32 @@ def test_formatted_numbers_are_numbers(tmp_path, cells, decimal, values):
 def test_a_faulty_file_is_refused_with_its_place_and_cause(tmp_path, nodes, edges, message):
     with pytest.raises(InputError, match=message):
         load_domain(network(tmp_path, nodes, edges))
+
+
+@pytest.mark.parametrize(
+    "cell", ['"one\ntwo"', '"one, and\n\ntwo, or three, or\n""four"""', '"one\r\ntwo" ']
+)
+@pytest.mark.parametrize("row", ["{},{},x\n", "{},x,{}\n"])
+def test_a_quoted_cell_may_hold_line_breaks(tmp_path, cell, row):
+    nodes = "id,a,b\n" + row.format(1, cell) + row.format(2, "plain")
+    assert load_domain(network(tmp_path, nodes, "source,target")).ids.tolist() == ["1", "2"]
+
+
+def test_a_last_node_may_be_called_total(tmp_path):
+    nodes = "id,sales\nShell,4\nEni,2\nTotal,3\n"
+    assert load_domain(network(tmp_path, nodes, "source,target")).ids[-1] == "Total"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "gb18030", "UTF8"])
+def test_a_named_encoding_gives_the_clean_result(tmp_path, encoding):
+    folder = network(tmp_path, NODES.encode(encoding), EDGES.encode(encoding))
+    domain = load_domain(folder, ReadOptions(encoding=encoding))
+    assert (contents(domain), domain.ids[-1]) == (CLEAN, "größe")
+
+
+def test_an_unknown_encoding_is_refused():
+    with pytest.raises(InputError, match="no known encoding: 'utf-9'"):
+        ReadOptions(encoding="utf-9")
 
 
 SET = {

@@ -1,43 +1,40 @@
-"""CSV files as people save them, and the folder of `nodes.csv`, `edges.csv` and `graphs.csv`."""
+"""CSV files as people save them."""
 
 import csv
-import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
-from typing import IO
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, tee
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.folder import File
-from tougda_fast.data.formats.joining import END_COLUMNS, join_network, join_set, node_keys
-from tougda_fast.data.formats.table import Table, column_keys
+from tougda_fast.data.formats.header import Header, column_keys
+from tougda_fast.data.formats.table import Table
 from tougda_fast.data.limits import MAX_COLUMNS, check_size
-from tougda_fast.data.text import column_key, counted, fold
+from tougda_fast.data.text import column_key, counted, did_you_mean, fold, parse_number
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
-_TOTALS = ("total", "totals", "grand total")
 
 
-@contextmanager
-def _text(file: File, skip: int = 0) -> Iterator[IO[str]]:
-    with file.open() as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as stream:
-        for _ in range(skip):
-            stream.readline()
-        yield stream
+class _Scan(NamedTuple):
+    has_spaces: bool
+    has_quotes: bool
 
 
-def _has_spaces(file: File) -> bool:
-    """Told to skip spaces, pandas takes 40% longer, even over a file that has none."""
-    with file.open() as raw:
-        return any(b" " in block for block in iter(lambda: raw.read(2**16), b""))
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    text: list[str]
+    """The lines that it covers: several, if a quoted cell holds a line break."""
 
 
 @dataclass(frozen=True)
@@ -45,51 +42,108 @@ class CsvFile:
     """A file whose header has been found."""
 
     file: File
+    options: ReadOptions
     separator: str
     header_line: int
     columns: list[str]
     written: list[str]
 
     @classmethod
-    def find(cls, file: File, *choices: Sequence[str], advice: str = "") -> "CsvFile":
-        """The header is the first row with all the names of one choice; it shows the separator."""
-        with _text(file) as stream:
+    def find(
+        cls, file: File, choices: Sequence[Sequence[str]], options: ReadOptions, advice: str
+    ) -> "CsvFile":
+        """Find the header, which shows the separator too.
+
+        Args:
+            file: the file.
+            choices: groups of names. The header is the first row with all the names of one group.
+            options: how the file is read.
+            advice: what to tell the user if no row has them.
+        """
+        file = replace(file, encoding=options.encoding)
+        with file.open_text() as stream:
             lines = list(islice(stream, _HEADER_WITHIN))
         if not (top := "".join(lines).strip()):
             raise InputError(f"{file} is empty.")
+
+        def is_header(row: list[str]) -> bool:
+            header = Header(map(column_key, row))
+            return any(len(header.find_all(names)) == len(names) for names in choices)
+
         found = []
         for separator in _SEPARATORS:
             rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             try:
-                row = next(r for r in rows if any({*c} <= {*map(column_key, r)} for c in choices))
+                row = next(filter(is_header, rows))
             except (StopIteration, csv.Error):
                 continue
             found.append((rows.line_num, separator, row))
         if not found:
+            start = top.splitlines()[0]
+            names = {*map(column_key, re.split(f"[{_SEPARATORS}]", start.replace('"', "")))}
+            hints = (did_you_mean(n, names) for n in choices[0] if column_key(n) not in names)
             raise InputError(
                 f"{file} has no header row with {' and '.join(map(repr, choices[0]))}, separated "
-                f"by commas, semicolons or tabs. It starts {top.splitlines()[0][:60]!r}. {advice}"
+                f"by commas, semicolons or tabs. It starts {start[:60]!r}.{''.join(hints)} {advice}"
             )
         line, separator, row = min(found, key=lambda header: header[0])
         check_size(len(row), MAX_COLUMNS, f"columns of {file}")
-        return cls(file, separator, line, column_keys(row, f"{file}, line {line},"), row)
+        return cls(file, options, separator, line, column_keys(row, f"{file}, line {line},"), row)
 
-    def read(self, options: ReadOptions, text: Sequence[str]) -> Table:
-        """The rows that are not blank, with the columns in `text` exactly as written."""
+    @cached_property
+    def header(self) -> Header:
+        """Finds columns by name."""
+        return Header(self.columns)
+
+    def read(self, text: Sequence[str]) -> Table:
+        """The rows that are not blank, with the columns named in `text` exactly as written."""
         usual = "," if self.separator == ";" else "."
-        mark = {"auto": usual, "point": ".", "comma": ","}[options.decimal]
-        text = [*text, *map(column_key, options.categorical)]
+        mark = {"auto": usual, "point": ".", "comma": ","}[self.options.decimal]
+        typed = [
+            column for column, kind in self.header.types.items() if kind in ("string", "label")
+        ]
+        text = self.header.find_all([*text, *self.options.categorical, *typed])
         frame = self._parse(text, "." if mark == self.separator else mark)
+        if self._scan.has_quotes and self._count_lines() > len(frame):
+            self._refuse_stray_quotes()
         if (gaps := frame.iloc[:, 0].isna()).any():
             frame = frame.drop(index=frame.index[gaps][frame[gaps].isna().all(axis=1)])
         if frame.shape[1] > 2 and frame[frame.iloc[:, -1].isna()].count(axis=1).eq(1).any():
             self._refuse_ragged()
-        return Table(frame, str(self.file), options, self._where, mark)
+        return Table(frame, str(self.file), self.options, self._where, mark)
+
+    def refuse_repeated_header(self, table: Table, column: str) -> None:
+        """Refuse a row of `table` that is the header again. `column` was read as text."""
+        title = self.written[self.columns.index(column)]
+        for row in np.flatnonzero(table.frame[column].to_numpy() == title).tolist():
+            if table.frame.iloc[row].fillna("").tolist() == self.written:
+                raise InputError(f"{table.where(row)}: the header is repeated. Remove this row.")
+
+    @contextmanager
+    def _body(self) -> Iterator[IO[str]]:
+        with self.file.open_text() as stream:
+            for _ in range(self.header_line):
+                stream.readline()
+            yield stream
+
+    @cached_property
+    def _scan(self) -> _Scan:
+        """What the file holds. Spaces and quotes each need slower work, which most files skip."""
+        spaces = quotes = False
+        with self._body() as stream:
+            for block in iter(lambda: stream.read(2**16), ""):
+                spaces, quotes = spaces or " " in block, quotes or '"' in block
+        return _Scan(spaces, quotes)
+
+    def _count_lines(self) -> int:
+        with self._body() as stream:
+            return sum(1 for _ in stream)
 
     def _parse(self, text: list[str], mark: str) -> pd.DataFrame:
         # pandas reads on several threads only when it is given a path.
         plain = self.header_line == 1 and self.file.member is None and not self.file.gzipped
-        with _text(self.file, self.header_line) as stream, warnings.catch_warnings():
+        plain &= self.file.encoding == "utf-8"
+        with self._body() as stream, warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             try:
@@ -102,10 +156,11 @@ class CsvFile:
                     dtype=dict.fromkeys(text, object),
                     keep_default_na=False,
                     na_values=[""],
-                    skipinitialspace=not plain or _has_spaces(self.file),
+                    skipinitialspace=not plain or self._scan.has_spaces,
                     decimal=mark,
                 )
             except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+                self._refuse_stray_quotes()
                 self._refuse_ragged(strict=True)
                 raise InputError(f"{self.file} is not valid CSV: {error}") from None
         # pandas infers types a block of rows at a time, so it may have rewritten part of a column.
@@ -116,28 +171,59 @@ class CsvFile:
         ]
         return self._parse(text + mixed, mark) if mixed else frame
 
-    def _rows(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Line numbers and cells. Slow, so used only to place a fault."""
-        with _text(self.file, self.header_line) as stream:
-            rows = csv.reader(
-                stream, delimiter=self.separator, skipinitialspace=True, strict=strict
-            )
-            line = self.header_line + 1
+    def _rows(self, strict: bool = False) -> Iterator[_Row]:
+        """The rows that are not blank. Slow, so used only to look for a fault or to place it."""
+        with self._body() as stream:
+            ahead, lines = tee(stream)
+            rows = csv.reader(ahead, delimiter=self.separator, skipinitialspace=True, strict=strict)
+            done, limit = 0, csv.field_size_limit(2**31 - 1)  # pandas has no such limit
             try:
-                for row in rows:
-                    if "".join(row).strip(" \t"):
-                        yield line, row
-                    line = self.header_line + 1 + rows.line_num
+                for cells in rows:
+                    text = list(islice(lines, rows.line_num - done))
+                    if "".join(cells).strip(" \t"):
+                        yield _Row(self.header_line + 1 + done, cells, text)
+                    done = rows.line_num
             except csv.Error as error:
+                line = self.header_line + 1 + done
                 raise InputError(f"{self.file}, line {line}: a quote is open ({error}).") from None
+            finally:
+                csv.field_size_limit(limit)
 
     def _where(self, row: int) -> str:
-        line, _ = next(islice(self._rows(), row, None), ("unknown", []))
-        return f"{self.file}, line {line}"
+        found = next(islice(self._rows(), row, None), None)
+        return f"{self.file}, line {found.line if found else 'unknown'}"
+
+    def _refuse_stray_quotes(self) -> None:
+        """Refuse a cell of several lines that is really the rows between two stray quotes."""
+        for line, _, text in self._rows():
+            if len(text) > 1 and (self._are_rows(text) or not self._is_well_quoted(text)):
+                raise InputError(
+                    f"{self.file}, line {line}: a quote opens here and runs to line "
+                    f"{line + len(text) - 1}, so the rows between would be lost. Remove it, or put "
+                    'quotes around its cell and write each quote inside as "".'
+                )
+
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether, with quotes taken as plain text, most later lines look like the first."""
+        top, *rest = (line.split(self.separator) for line in lines if line.strip())
+        numbered = _is_number(top[0])
+        alike = [
+            len(cells) >= len(self.columns) and (_is_number(cells[0]) or not numbered)
+            for cells in rest
+        ]
+        return len(top) >= len(self.columns) and 2 * sum(alike) > len(alike)
+
+    def _is_well_quoted(self, lines: list[str]) -> bool:
+        """Whether each closing quote ends its cell, apart from padding."""
+        unpadded = (line.replace(" ", "") for line in lines)
+        try:
+            return bool(list(csv.reader(unpadded, delimiter=self.separator, strict=True)))
+        except csv.Error:
+            return False
 
     def _refuse_ragged(self, strict: bool = False) -> None:
         """Refuse a row with too many cells, or a lone cell, which is a footnote or a cut line."""
-        for line, row in self._rows(strict):
+        for line, row, _ in self._rows(strict):
             if len(row) > len(self.columns) or len(row) == 1 < len(self.columns):
                 raise InputError(
                     f"{self.file}, line {line}: {counted(len(row), 'cell')}, where the header has "
@@ -146,43 +232,5 @@ class CsvFile:
                 )
 
 
-def read_csv_graph(
-    node_file: File, edge_file: File, graph_file: File | None, name: str, options: ReadOptions
-) -> Domain:
-    nodes = _read_with_ids(node_file, options)
-    keys = node_keys(nodes)
-    header = CsvFile.find(edge_file, *END_COLUMNS)
-    ends = next(pair for pair in END_COLUMNS if {*pair} <= {*header.columns})
-    # Whole numbers are read and looked up several times faster than text.
-    edges = header.read(options, ["graph", *(ends if keys.integers is None else ())])
-    if keys.integers is not None and any(edges.frame[end].dtype.kind != "i" for end in ends):
-        edges = header.read(options, ["graph", *ends])
-    if graph_file is None and not ("graph" in nodes or "graph" in edges):
-        return Domain(**join_network(nodes, keys, edges), name=name)
-    for table in (nodes, edges):
-        if "graph" not in table:
-            raise InputError(f"{table.name} has no column graph, which a set of graphs needs.")
-    graphs = None if graph_file is None else _read_with_ids(graph_file, options)
-    return Domain(**join_set(nodes, keys, edges, graphs), name=name)
-
-
-def _read_with_ids(file: File, options: ReadOptions) -> Table:
-    advice = "--id-column names another column of ids."
-    return read_samples(file, column_key(options.id_column), options, advice)
-
-
-def read_samples(file: File, required: str, options: ReadOptions, advice: str) -> Table:
-    """A table of nodes, graphs or molecules, which has the column `required` and some rows."""
-    text = [required, "graph", column_key(options.id_column), column_key(options.label_column)]
-    header = CsvFile.find(file, [required], advice=advice)
-    table = header.read(options, text)
-    if not len(table):
-        raise InputError(f"{file} has a header but no rows.")
-    title = header.written[header.columns.index(required)]
-    for row in np.flatnonzero(table.frame[required].to_numpy() == title).tolist():
-        if table.frame.iloc[row].fillna("").tolist() == header.written:
-            raise InputError(f"{table.where(row)}: the header is repeated. Remove this row.")
-    last = table.frame.iloc[-1].dropna()
-    if len(last) and fold(last.iloc[0]) in _TOTALS and column_key(options.label_column) not in last:
-        raise InputError(f"{table.where(len(table) - 1)} looks like a row of totals. Remove it.")
-    return table
+def _is_number(cell: str) -> bool:
+    return parse_number(fold(cell).strip('"')) is not None

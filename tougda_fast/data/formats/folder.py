@@ -1,6 +1,8 @@
 """The files of a folder or zip archive, found by name in any letter case, gzipped or not."""
 
+import codecs
 import gzip
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -22,8 +24,6 @@ _SUBFOLDERS = ("", "raw", "split/scaffold", "split/time")  # as PyG and OGB unpa
 def _reading(where: object) -> Iterator[None]:
     try:
         yield
-    except UnicodeDecodeError:
-        raise InputError(f"{where} is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except _UNREADABLE as error:
         raise InputError(f"{where} cannot be read: {error}.") from None
 
@@ -35,21 +35,25 @@ class File:
     path: Path
     member: str | None = None
     verified: bool = False
+    """Whether its checksum is known, so that it may expand freely."""
+    encoding: str = "utf-8"
 
     def __str__(self) -> str:
         return str(self.path / (self.member or "").lstrip("/"))
 
     @property
     def name(self) -> str:
+        """Its name without folders or `.gz`."""
         return PurePosixPath(self.member or self.path.name).name.removesuffix(".gz")
 
     @property
     def gzipped(self) -> bool:
+        """Whether its name ends in `.gz`."""
         return (self.member or self.path.name).endswith(".gz")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The plain bytes. A failure to read or decode them becomes an `InputError`."""
+        """The plain bytes. A failure to read them becomes an `InputError`."""
         with _reading(self), ExitStack() as stack:
             stream: Any = stack.enter_context(self.path.open("rb"))
             if self.member is not None:
@@ -59,9 +63,23 @@ class File:
                 stream = stack.enter_context(gzip.open(stream))
             yield stream
 
+    @contextmanager
+    def open_text(self) -> Iterator[IO[str]]:
+        """The text, with its own line endings and without a byte-order mark."""
+        codec = "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+        try:
+            with self.open() as raw, io.TextIOWrapper(raw, codec, newline="") as stream:
+                yield stream
+        except UnicodeError:
+            raise InputError(
+                f"{self} is not {self.encoding.upper()} text. Save it as UTF-8, or pass "
+                "`encoding=` with the one that it has, such as cp1252 or utf-16."
+            ) from None
+
     def text(self) -> str:
-        with self.open() as stream:
-            return stream.read().decode("utf-8-sig")
+        """The whole text."""
+        with self.open_text() as stream:
+            return stream.read()
 
     def within_limits(self) -> "File":
         """This file, unless it is gzipped and expands hugely. gzip states no size to trust."""
@@ -73,6 +91,7 @@ class File:
 
 
 def zip_members(path: Path) -> list[zipfile.ZipInfo]:
+    """The files in a zip archive."""
     with _reading(path), zipfile.ZipFile(path) as archive:
         return [member for member in archive.infolist() if not member.is_dir()]
 
@@ -112,12 +131,14 @@ class Folder:
         ]
 
     def find(self, *patterns: str) -> File | None:
+        """The one file that is `matching`, or None. Several are an error."""
         found = self.matching(*patterns)
         if len(found) > 1:
             raise InputError(f"{self.path} holds {listed(found)}. Keep one data set in it.")
         return found[0].within_limits() if found else None
 
     def require(self, *patterns: str) -> File:
+        """As `find`, but no file is an error too."""
         if (file := self.find(*patterns)) is None:
             raise InputError(f"{self.path} has no {patterns[0]}.")
         return file

@@ -8,12 +8,17 @@ import pandas as pd
 
 from tougda_fast.data.arrays import Array, offsets
 from tougda_fast.data.edges import tidy_edges
-from tougda_fast.data.formats.table import Table, as_integers
-from tougda_fast.data.text import column_key, listed
+from tougda_fast.data.formats.header import edge_end_names
+from tougda_fast.data.formats.table import Table
+from tougda_fast.data.text import (
+    as_integers,
+    column_key,
+    did_you_mean,
+    listed,
+    without_zero_decimals,
+)
 from tougda_fast.data.threads import on_threads, threads_for
 from tougda_fast.errors import InputError
-
-END_COLUMNS = (("source", "target"), ("from", "to"), ("src", "dst"))
 
 
 class Keys:
@@ -24,6 +29,7 @@ class Keys:
         self.integers = ids if ids.dtype.kind == "i" else as_integers(ids)
 
     def locate(self, table: Table, column: str) -> Array:
+        """int [rows]: the position among the ids of each cell of a column. All must be there."""
         cells = table.frame[column].to_numpy()
         if self.integers is not None and cells.dtype.kind == "i":
             found = _locate_integers(self.integers, cells)
@@ -42,7 +48,8 @@ def _index(values: Array) -> pd.Index:
 
 
 def _plain(key: object) -> str:
-    return unicodedata.normalize("NFC", str(key)).strip()
+    text = unicodedata.normalize("NFC", str(key)).strip()
+    return without_zero_decimals(text) if text.endswith(".0") else text
 
 
 def _locate_integers(ids: Array, cells: Array) -> Array:
@@ -56,7 +63,8 @@ def _locate_integers(ids: Array, cells: Array) -> Array:
 
 
 def node_keys(nodes: Table) -> Keys:
-    column = column_key(nodes.options.id_column)
+    """The ids of a table of nodes."""
+    column = roles(nodes)[0]
     ids = nodes.keys(column)
     if "graph" in nodes:  # Ids may then repeat between graphs.
         return Keys(pd.unique(ids), nodes.name)
@@ -66,30 +74,68 @@ def node_keys(nodes: Table) -> Keys:
 
 
 def read_edges(edges: Table, ends: list[Array], *taken: str, directed: bool) -> dict[str, Any]:
-    """The edge arguments of `Domain`, given the positions of each row's two ends."""
-    weighted = "weight" in edges and "weight" not in map(column_key, edges.options.ignore)
-    attributes, treated = edges.attributes([*taken, "id", *["weight"] * weighted], "edge")
-    weight = edges.weights() if weighted else None
-    given, notes = tidy_edges(ends[0], ends[1], weight, attributes, directed=directed)
-    return {**given, "notes": treated + notes}
+    """The edge arguments of `Domain`.
+
+    Args:
+        edges: the table of edges.
+        ends: the positions of the senders and of the receivers, each int [rows].
+        taken: the columns that are not attributes.
+        directed: whether every edge is one-way. If not, Gephi's `Type` column may say which are.
+    """
+    weights = [
+        column for column in edges.header.find_all(["weight"]) if column not in edges.ignored
+    ]
+    one_way = _one_way(edges)
+    others = edges.header.find_all(["id", *["type"] * (one_way is not None)])
+    attributes, notes = edges.attributes([*taken, *weights, *others], "edge")
+    weight = edges.weights(weights[0]) if weights else None
+    senders, receivers = ends
+    if not directed and one_way is not None and one_way.any():
+        notes.append(
+            f"directed, as the column type says: {one_way.sum():,} of {len(edges):,} edges"
+        )
+        back = np.flatnonzero(~one_way & (senders != receivers))
+        rows = np.append(np.arange(len(edges)), back)
+        senders, receivers = np.append(senders, ends[1][back]), np.append(receivers, ends[0][back])
+        weight, attributes = None if weight is None else weight[rows], attributes.take(rows)
+        directed = True
+    given, tidied = tidy_edges(senders, receivers, weight, attributes, directed=directed)
+    return {**given, "notes": notes + tidied, "columns": list(edges.header.names)}
+
+
+def _one_way(edges: Table) -> Array | None:
+    """Which rows Gephi's column `Type` calls directed, or None if there is no such column."""
+    if "type" not in edges or "type" in edges.ignored | edges.declared:
+        return None
+    kinds = edges.categories("type")
+    if not kinds.levels or not {*kinds.levels} <= {"directed", "undirected", "mutual"}:
+        return None
+    one_way: Array = np.array([*(kind == "directed" for kind in kinds.levels), False])[kinds.codes]
+    return one_way
 
 
 def end_columns(edges: Table) -> tuple[str, str]:
-    for pair in END_COLUMNS:
-        if all(column in edges for column in pair):
-            return pair
-    raise InputError(f"{edges.name} needs columns source and target: {listed(edges.frame.columns)}")
+    """The columns that hold each edge's sender and receiver."""
+    if ends := edges.header.edge_ends(edges.options):
+        return ends
+    wanted = edge_end_names(edges.options)[0]
+    hints = (did_you_mean(n, edges.header.names) for n in wanted if not edges.header.find(n))
+    raise InputError(
+        f"{edges.name} needs columns {' and '.join(wanted)}, but has {listed(edges.frame.columns)}."
+        f"{''.join(hints)} To name the columns of an edge's two ends, pass `edge_columns=`."
+    )
 
 
 def join_network(nodes: Table, keys: Keys, edges: Table) -> dict[str, Any]:
-    """The arguments of `Domain` for one network."""
-    x, notes = nodes.attributes(roles(nodes), "node")
+    """The arguments of `Domain` for one graph, whose nodes are classified."""
+    x, notes = nodes.attributes([*roles(nodes), *nodes.label_columns()], "node")
     columns = end_columns(edges)
     ends = on_threads(lambda column: keys.locate(edges, column), columns, threads_for(len(edges)))
     links = read_edges(edges, ends, *columns, directed=edges.options.directed)
     labels = nodes.labels()
     notes += links["notes"] + labels["notes"]
-    return {**links, **labels, "x": x, "ids": keys.ids, "notes": notes}
+    names = links["columns"] + labels["columns"]
+    return {**links, **labels, "x": x, "ids": keys.ids, "notes": notes, "columns": names}
 
 
 def join_set(nodes: Table, keys: Keys, edges: Table, graphs: Table | None) -> dict[str, Any]:
@@ -101,14 +147,14 @@ def join_set(nodes: Table, keys: Keys, edges: Table, graphs: Table | None) -> di
     if graphs is None:
         labels, names = {"notes": list[str]()}, Keys(pd.unique(nodes.keys("graph")), nodes.name)
     else:
-        labels, names = graphs.labels(), Keys(graphs.keys(id_column), graphs.name)
-        graphs.refuse_repeats(names.ids, id_column)
-        if len(unused := graphs.frame.columns.difference([id_column, label_column])):
+        labels, names = graphs.labels(), Keys(graphs.keys(roles(graphs)[0]), graphs.name)
+        graphs.refuse_repeats(names.ids, roles(graphs)[0])
+        if len(unused := graphs.frame.columns.difference(roles(graphs))):
             notes.append(f"graph columns left out: {listed(unused)}")
     graph = names.locate(nodes, "graph")
     sizes = np.bincount(graph, minlength=len(names.ids))
     if graphs is not None:
-        graphs.refuse(sizes == 0, id_column, f"has no nodes in {nodes.name}.")
+        graphs.refuse(sizes == 0, roles(graphs)[0], f"has no nodes in {nodes.name}.")
 
     def paired(table: Table, column: str, owner: Array) -> Array:
         return owner.astype(np.int64) * len(keys.ids) + keys.locate(table, column)
@@ -123,9 +169,13 @@ def join_set(nodes: Table, keys: Keys, edges: Table, graphs: Table | None) -> di
     links = read_edges(edges, ends, *end_columns(edges), "graph", directed=edges.options.directed)
     notes += links["notes"] + labels["notes"]
     given = {"x": x.take(order), "ptr": offsets(sizes), "ids": names.ids, "notes": notes}
-    return {**links, **labels, **given}
+    columns = [
+        name for table in (nodes, edges, graphs) if table is not None for name in table.header.names
+    ]
+    return {**links, **labels, **given, "columns": columns}
 
 
 def roles(table: Table) -> list[str]:
     """The id and label columns, which are never features."""
-    return [column_key(table.options.id_column), column_key(table.options.label_column)]
+    named = table.options.id_column, table.options.label_column
+    return [table.header.find(name) or column_key(name) for name in named]

@@ -40,6 +40,7 @@ def read_networkx(graphs: Sequence[Any], is_set: bool, options: ReadOptions) -> 
     x, notes = nodes.attributes(taken, "node")
     labels = samples.labels()
     given = {**links, **labels, "notes": notes + links["notes"] + labels["notes"]}
+    given["columns"] = [*links["columns"], *labels["columns"], *nodes.header.names]
     return Domain(**given, x=x, ptr=ptr if is_set else None, ids=ids, name="networkx graph")
 
 
@@ -56,13 +57,13 @@ def _y_is_class(row: Mapping[Any, Any]) -> bool:
 
 
 def _table(rows: Sequence[Mapping[Any, Any]], name: str, options: ReadOptions) -> Table:
-    """One column for each attribute, or for each element of one that is a vector."""
+    """One column for each attribute. An array of one value is that value."""
 
-    def cells(key: Any, value: Any) -> Iterable[tuple[Any, Any]]:
+    def cell(key: Any, value: Any) -> Any:
         if not isinstance(value, list | tuple) and not hasattr(value, "shape"):
-            return [(key, value)]
+            return value
         items = to_array(value, f"{name}: {key}").ravel().tolist()
-        return [(key if len(items) == 1 else f"{key}{i}", item) for i, item in enumerate(items)]
+        return items[0] if len(items) == 1 else items
 
-    flat = [dict(cell for item in row.items() for cell in cells(*item)) for row in rows]
+    flat = [{key: cell(key, value) for key, value in row.items()} for row in rows]
     return Table.of(pd.DataFrame(flat, index=range(len(flat))), name, options)

@@ -11,7 +11,7 @@ from tougda_fast.data.text import listed
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _EXPECTED = (
     "Expected a folder or zip with nodes.csv and edges.csv, a TUDataset, pygda's _docs.txt layout, "
     "edge_index.npy and x.npy, an .npz or .mat file, or a CSV file with a smiles column."
@@ -23,10 +23,10 @@ def _tables(*stems: str) -> list[str]:
 
 
 def _read_tables(folder: Folder, name: str, options: ReadOptions) -> Domain:
-    from tougda_fast.data.formats.csv_files import read_csv_graph
+    from tougda_fast.data.formats.table_files import read_tables
 
     nodes, edges = folder.require(*_tables("nodes")), folder.require(*_tables("edges"))
-    return read_csv_graph(nodes, edges, folder.find(*_tables("graphs")), name, options)
+    return read_tables(nodes, edges, folder.find(*_tables("graphs")), name, options)
 
 
 _LAYOUTS = (

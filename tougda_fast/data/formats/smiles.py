@@ -6,10 +6,10 @@ from tougda_fast.data.arrays import offsets
 from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import tidy_edges
-from tougda_fast.data.formats.csv_files import read_samples
 from tougda_fast.data.formats.folder import File
 from tougda_fast.data.formats.joining import roles
 from tougda_fast.data.formats.ogb import import_ogb, require_extra
+from tougda_fast.data.formats.table_files import read_samples
 from tougda_fast.data.text import listed
 from tougda_fast.read_options import ReadOptions
 
