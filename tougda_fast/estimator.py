@@ -123,8 +123,8 @@ class TOUGDA:
         """
         if checkpoint and Path(checkpoint).is_dir():
             raise InputError(f"checkpoint must name a file, but {checkpoint} is a folder.")
-        target = as_domain(target).without_labels()
-        source = as_domain(source)
+        target = as_domain(target).without_labels().without_empty_graphs()
+        source = as_domain(source).without_empty_graphs()
         with use_backend(self.backend):
             self.backend_ = backend_name(self.device)
         with (
@@ -258,8 +258,13 @@ class TOUGDA:
         )
 
     def predict(self, data: Any) -> Array:
-        """One of the source's own label values for each node, or for each graph, in order."""
-        return self.classes_[self.predict_proba(data).argmax(axis=1)]
+        """One of the source's own label values for each node, or for each graph, in order.
+
+        A graph with no nodes, such as a molecule that could not be read, gets None.
+        """
+        probabilities = self.predict_proba(data)
+        labels, missing = self.classes_[probabilities.argmax(axis=1)], np.isnan(probabilities[:, 0])
+        return np.where(missing, None, labels.astype(object)) if missing.any() else labels
 
     def predict_proba(self, data: Any) -> Array:
         """`[samples, classes]`, with columns in the order of `classes_`."""
@@ -334,15 +339,17 @@ class TOUGDA:
         """A user's encoder takes dense features."""
         return prepared if self.encoder is None else prepared._replace(x=dense(prepared.x))
 
-    def _pack(self, data: Any) -> Pack | Unpacked:
-        pipeline = self.model_.pipeline
+    def _domain(self, data: Any) -> Domain:
         if (
-            pipeline.whole_graphs
+            self.model_.pipeline.whole_graphs
             and is_instance(data, "torch_geometric.data", "Data")
             and not hasattr(data, "ptr")
         ):
             data = [data]
-        domain = self._readable(pipeline(as_domain(data, self.model_.reading)))
+        return as_domain(data, self.model_.reading)
+
+    def _pack(self, data: Any) -> Pack | Unpacked:
+        domain = self._readable(self.model_.pipeline(self._domain(data).without_empty_graphs()))
         if layerwise.can_take_apart(self.network_.encoder) and sizing.predicts_in_chunks(
             domain, self.settings_, self.device
         ):
@@ -351,11 +358,18 @@ class TOUGDA:
 
     @plain_torch()
     def _infer(self, data: Any, field: str) -> Tensor:
+        """A row for each sample. That of a graph with no nodes is NaN."""
         with memory.planning_for(self._memory_gb):
+            data = self._domain(data)
             pack, limits = self._pack(data), _limits(self.settings_)
             batches = [pack] if isinstance(pack, Unpacked) else pack.in_order(limits)
             with use_backend(self.backend):
-                return self.network_.infer(batches, field).cpu()
+                found = self.network_.infer(batches, field).cpu()
+        if not data.is_empty.any():
+            return found
+        rows = found.new_full((data.num_samples, found.shape[1]), torch.nan)
+        rows[torch.from_numpy(~data.is_empty)] = found
+        return rows
 
 
 def _check_ranks_agree(pair: Preparation, settings: Settings, seed: int) -> None:

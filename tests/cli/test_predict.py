@@ -95,3 +95,22 @@ def test_saving_a_model_removes_only_the_weights_that_it_replaces(tougda, model,
     (backup := Path("model/weights-0123456789abcdef.safetensors")).write_text("kept by the user")
     TOUGDA(seed=1, **QUICK).fit(*tables).save("model")
     assert backup.exists() and not replaced.exists()
+
+
+def test_bad_molecules_change_nothing_for_the_others_and_get_no_label(train):
+    pytest.importorskip("rdkit")
+    good = [f"{end}{n},{'C' * n}{end},{end}\n" for n in range(1, 7) for end in "ON"]
+    Path("clean.csv").write_text("".join(["id,smiles,label\n", *good]))
+    Path("mixed.csv").write_text("".join(["id,smiles,label\n", "a,C1,O\n", *good, "b,,S\n"]))
+    clean, mixed = (
+        json.loads(train("--out", name, "--json", source=f"{name}.csv", target=f"{name}.csv").out)
+        for name in ("clean", "mixed")
+    )
+    for score in ("accuracy", "roc_auc", "source_only_agreement", "overlap"):
+        assert mixed[score] == clean[score]
+    header, *rows = Path("clean/predictions.csv").read_text().splitlines()
+    assert Path("mixed/predictions.csv").read_text().split() == [header, "a,,,,", *rows, "b,,,,"]
+
+    model = TOUGDA.load("mixed/model")
+    assert model.predict("mixed.csv").tolist() == [None, *model.predict("clean.csv"), None]
+    assert np.isnan(model.predict_proba("mixed.csv")[[0, -1]]).all()

@@ -72,7 +72,7 @@ def test_blank_labels_mean_unlabelled(y, expected):
         ({"y": [0, np.inf, 1]}, "infinite"),
         ({"y": [[1, 1], [0, 1], [1, 0]]}, "not one-hot"),
         ({"ptr": [0, 2, 3]}, "edge 2 joins two graphs"),
-        ({"ptr": [0, 3, 3]}, "graph 1 has no nodes"),
+        ({"ptr": [0, 4, 3]}, "graph 1 ends before it starts"),
         ({"ids": ["a", "b", "a"]}, "distinct"),
     ],
 )

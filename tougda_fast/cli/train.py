@@ -126,10 +126,12 @@ class _Training:
         )
         probabilities = model.predict_proba(self.target)
         folder.keep_predictions(self.target.ids, model.classes_, probabilities)
-        plain = SourceOnly(model, self.source)
+        probabilities = probabilities[~self.target.is_empty]
+        source, target = self.source.without_empty_graphs(), self.target.without_empty_graphs()
+        plain = SourceOnly(model, source)
         self._fit(plain.model, plain.visible, "source-only")
-        result = result | {"kept_seed": model.seed} | plain.figures(self.target, probabilities)
-        page = run_report(model, plain.model, self.source, self.target, probabilities, result)
+        result = result | {"kept_seed": model.seed} | plain.figures(target, probabilities)
+        page = run_report(model, plain.model, source, target, probabilities, result)
         folder.keep_report(page)
         return result
 

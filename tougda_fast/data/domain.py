@@ -64,7 +64,8 @@ class Domain:
         num_nodes: the number of nodes, if no other argument shows it.
         edge_weight: `[edges]`, finite and not negative.
         edge_attr: edge features `[edges, columns]`, in any form that `x` takes.
-        ptr: node offsets `[graphs + 1]`, which make this a set of graphs.
+        ptr: node offsets `[graphs + 1]`, which make this a set of graphs. A graph with no nodes,
+            such as a molecule that could not be read, keeps its id but gets no label.
         ids: a name for each sample. The default is its position.
         labelled: booleans that say which samples have labels, in place of the rule for -1.
         name: what messages and reports call this domain.
@@ -138,6 +139,20 @@ class Domain:
         """The distinct labels, in order."""
         return np.zeros(0) if self.y is None else np.unique(self.y[self.labelled])
 
+    @property
+    def is_empty(self) -> Array:
+        """Booleans `[samples]`: which are graphs with no nodes."""
+        ptr = self._stored("ptr")
+        return np.zeros(self.num_samples, bool) if ptr is None else ptr.diff().numpy() == 0
+
+    def without_empty_graphs(self) -> Domain:
+        """What a model can learn from and predict. Nodes and edges keep their order."""
+        if self.ptr is None or (kept := ~self.is_empty).all():
+            return self
+        y = None if self.y is None else self.y[kept]
+        ptr = self.ptr.unique_consecutive()
+        return self._with(ptr=ptr, y=y, labelled=self.labelled[kept], ids=self.ids[kept])
+
     def describe(self) -> str:
         """One line: name, sizes and classes. An edge and its reverse count once."""
         senders, receivers = self._stored("edge_index").numpy()
@@ -148,6 +163,8 @@ class Domain:
         sizes = [] if self.ptr is None else [(self.num_samples, "graph")]
         sizes += [(self.num_nodes, "node"), edges, (self.x.num_columns, "feature")]
         parts = [counted(*size) for size in sizes]
+        if self.is_empty.any():
+            parts[0] += f" ({self.is_empty.sum():,} left out)"
         if self.y is None:
             parts.append("no labels")
         else:
@@ -276,6 +293,7 @@ def _checked(
     if y is not None:
         marks = rest["reading"] and rest["reading"].unlabelled
         y, labelled, notes = read_labels(y, samples, rest["labelled"], marks)
+        labelled = labelled if ptr is None else labelled & (np.diff(ptr) > 0)
     return {
         "edge_index": _tensor(ends.copy()),
         "num_nodes": num_nodes,
@@ -310,8 +328,8 @@ def _read_ptr(value: Any) -> Array:
     ptr = to_indices(value, "ptr")
     if ptr.ndim != 1 or len(ptr) < 2 or ptr[0] != 0:
         raise InputError("ptr must hold node offsets: 0, then the end of each graph.")
-    if (graph := first(np.diff(ptr) < 1)) is not None:
-        raise InputError(f"graph {graph} has no nodes: ptr must increase.")
+    if (graph := first(np.diff(ptr) < 0)) is not None:
+        raise InputError(f"graph {graph} ends before it starts: ptr must not decrease.")
     return ptr
 
 

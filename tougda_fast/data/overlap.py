@@ -21,8 +21,11 @@ def overlap_mask(source: Domain, target: Domain) -> Array:
     edges = FeatureCoder.fit([source.edge_attr, target.edge_attr])
 
     def hashes(domain: Domain, ptr: Array) -> Array:
+        """Of the graphs that have nodes."""
         values = nodes.transform(domain.x), edges.transform(domain.edge_attr)
         *_, colour = subtree_colours(*values, domain.edge_index, _ROUNDS)
-        return np.add.reduceat(colour, ptr[:-1])
+        return np.add.reduceat(colour, ptr[:-1][~domain.is_empty])
 
-    return np.isin(hashes(target, target.ptr.numpy()), hashes(source, source.ptr.numpy()))
+    shared, known = ~target.is_empty, hashes(source, source.ptr.numpy())
+    shared[~target.is_empty] = np.isin(hashes(target, target.ptr.numpy()), known)
+    return shared

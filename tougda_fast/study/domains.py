@@ -60,7 +60,9 @@ def load_domains(given: Domains, options: ReadOptions) -> dict[str, Domain]:
                 f"{name} and {other} have no class in common: {listed(source.classes, 3)} against "
                 f"{listed(target.classes, 3)}. Give each class one name in every domain."
             )
-    return {name: domain.renamed(name) for name, domain in zip(names, domains, strict=True)}
+    return {
+        name: d.renamed(name).without_empty_graphs() for name, d in zip(names, domains, strict=True)
+    }
 
 
 def _shortened(given: list[str]) -> list[str]:

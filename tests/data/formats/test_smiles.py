@@ -25,11 +25,21 @@ def test_each_row_is_a_molecule_even_without_bonds(tmp_path):
     assert read(tmp_path, "smiles\nC").num_nodes == 1
 
 
-@pytest.mark.parametrize("smiles", ["C1CC", "C C"])
-def test_a_bad_molecule_is_placed_and_rdkit_stays_quiet(tmp_path, capfd, smiles):
-    with pytest.raises(InputError, match=f"m.csv, line 3: smiles '{smiles}' is not a molecule"):
-        read(tmp_path, f"smiles\nCC\n{smiles}\n")
+@pytest.mark.parametrize("bad", ["C1CC", "C C", "", "NA", "C(C)(C)(C)(C)C"])
+def test_a_bad_molecule_keeps_its_row_and_is_listed_and_rdkit_stays_quiet(tmp_path, capfd, bad):
+    domain = read(tmp_path, f"smiles,label\nCC,a\n{bad},b\nCO,c\n{bad},b\n")
+    assert "left out 2 molecules that RDKit and OGB cannot read: line 3, line 5" in domain.notes
+    assert contents(domain)["y"] == ["a", None, "c", None]
+    clean = read(tmp_path, "smiles,label\nCC,a\nCO,c\n")
+    assert contents(domain.without_empty_graphs()) == contents(clean)
+    assert overlap_mask(domain, domain).tolist() == [True, False, True, False]
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize(("good", "bad"), [(0, 1), (2, 3), (40, 11)])
+def test_many_bad_molecules_are_refused(tmp_path, good, bad):
+    with pytest.raises(InputError, match=f"{bad} of {good + bad} molecules? cannot be read"):
+        read(tmp_path, "smiles\n" + "C\n" * good + "ethanol\n" * bad)
 
 
 def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch):

@@ -35,11 +35,17 @@ def test_a_zip_with_double_slashes_maps_its_classes_through_the_readme(tmp_path)
         ("T_A.txt", "3, 4\n", "T_A.txt, line 1: .* joins two graphs"),
         ("T_graph_indicator.txt", "1\n1\n1\n2\n", "out of range, since the nodes of T_graph_ind"),
         ("T_graph_indicator.txt", "1\n2\n1\n", "indicator.txt, line 3: graph 1 is out of order"),
-        ("T_graph_indicator.txt", "1\n9999999999999\n", "line 2: .* is out of order"),
+        (
+            "T_graph_indicator.txt",
+            "1\n9999999999999\n",
+            "has 3 rows, but there are 9,999,999,999,999",
+        ),
         ("T_graph_indicator.txt", "", "T_graph_indicator.txt is empty"),
         ("T_graph_labels.txt", "1\n0\n", "T_graph_labels.txt has 2 rows, but there are 3 graphs"),
         ("T_node_labels.txt", "0\n", "T_node_labels.txt has 1 rows, but there are 7 nodes"),
         ("T_node_attributes.txt", "1.5\ninf\n", "attributes.txt, line 2: expected 1 finite number"),
+        ("T_graph_labels.txt", "0\n" * 7, "gives nodes to only 3 of 7 graphs"),
+        ("T_node_labels.txt", "0, 0\n0, 0, 4, 1\n", "T_node_labels.txt holds temporal labels"),
         ("U_A.txt", "", "Keep one data set"),
     ],
 )
@@ -55,3 +61,14 @@ def test_an_edge_list_cut_between_graphs_is_noticed(tmp_path):
     }
     with pytest.raises(InputError, match=r"T_A\.txt has no edge for the last 30 graphs"):
         load_domain(write(tmp_path, files))
+
+
+def test_graphs_without_nodes_keep_their_place_and_shift_no_label(tmp_path):
+    files = {
+        "T_graph_indicator.txt": "1\n1\n1\n3\n4\n4\n4\n",
+        "T_graph_labels.txt": "5\n6\n7\n8\n9\n",
+    }
+    domain = load_domain(write(tmp_path, TU | files))
+    assert contents(domain)["y"] == [5, None, 7, 8, None]
+    assert "left out 2 graphs with no nodes: 2, 5" in domain.notes
+    assert domain.without_empty_graphs().ids.tolist() == [1, 3, 4]

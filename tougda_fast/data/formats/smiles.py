@@ -1,22 +1,38 @@
-"""Molecules as SMILES in one CSV file, featurised as OGB does."""
+"""Molecules as SMILES in one table, featurised as OGB does."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from tougda_fast.data.arrays import offsets
+from tougda_fast.data.arrays import Array, offsets
 from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import tidy_edges
 from tougda_fast.data.formats.folder import File
 from tougda_fast.data.formats.joining import roles
 from tougda_fast.data.formats.ogb import import_ogb, require_extra
+from tougda_fast.data.formats.table import Table
 from tougda_fast.data.formats.table_files import read_samples
-from tougda_fast.data.text import listed
+from tougda_fast.data.text import counted, listed
+from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
+
+_LISTED = 10  # unreadable molecules whose lines are named
 
 
 def read_smiles(file: File, name: str, options: ReadOptions) -> Domain:
-    advice = "One CSV file holds molecules; a network is a folder with nodes.csv and edges.csv."
+    """The molecules of a table with a `smiles` column: a set with one graph for each row."""
+    advice = "One table holds molecules; a graph is a folder with nodes.csv and edges.csv."
     table = read_samples(file, "smiles", options, advice)
+    cells = table.frame["smiles"].tolist()
+    return molecule_set(table, [cell if isinstance(cell, str) else "" for cell in cells], name)
+
+
+def molecule_set(table: Table, smiles: Sequence[str], name: str) -> Domain:
+    """One graph for each row of `table`, which holds any ids and labels.
+
+    A row whose entry of `smiles` cannot be read gets a graph with no nodes, and is named in a note.
+    """
     id_column, label_column = roles(table)
     ids = table.keys(id_column) if id_column in table else None
     if ids is not None:
@@ -25,23 +41,48 @@ def read_smiles(file: File, name: str, options: ReadOptions) -> Domain:
     if len(unused := table.frame.columns.difference(["smiles", id_column, label_column])):
         labels["notes"].append(f"columns left out: {listed(unused)}")
 
-    require_extra("ogb", "rdkit")
-    from rdkit import rdBase
-
-    featurise, molecules = import_ogb("utils.mol").smiles2graph, []
-    with rdBase.BlockLogs():
-        for row, smiles in enumerate(table.keys("smiles")):
-            try:
-                # RDKit would stop at a space, and take the rest for the molecule's name.
-                molecules.append(featurise(smiles if len(smiles.split()) == 1 else "?"))
-            except (AttributeError, ValueError):  # no molecule; a property that OGB cannot code
-                wrong = np.arange(len(table)) == row
-                table.refuse(wrong, "smiles", "is not a molecule that RDKit and OGB can read.")
-    ptr = offsets([molecule["num_nodes"] for molecule in molecules])
-    ends = np.hstack([m["edge_index"] + start for m, start in zip(molecules, ptr, strict=False)])
+    graphs = _featurised(smiles)
+    sizes = np.array([len(graph["node_feat"]) if graph else 0 for graph in graphs])
+    labels["notes"] += _unreadable(table, np.flatnonzero(sizes == 0).tolist())
+    ptr, molecules = offsets(sizes), [graph for graph in graphs if graph]
+    starts = ptr[:-1][sizes > 0]
+    ends = np.hstack([m["edge_index"] + start for m, start in zip(molecules, starts, strict=True)])
     atoms, bonds = (
         Attributes.from_codes(np.vstack([molecule[key] for molecule in molecules]))
         for key in ("node_feat", "edge_feat")
     )
     edges, _ = tidy_edges(ends[0], ends[1], None, bonds)
     return Domain(**edges, **labels, x=atoms, ptr=ptr, ids=ids, name=name)
+
+
+def _featurised(smiles: Sequence[str]) -> list[dict[str, Array] | None]:
+    """OGB's arrays for each molecule, or None for one that cannot be read."""
+    require_extra("ogb", "rdkit")
+    from rdkit import rdBase
+
+    smiles2graph = import_ogb("utils.mol").smiles2graph
+
+    def graph(text: str) -> dict[str, Array] | None:
+        if len(text.split()) != 1:  # RDKit would take what follows a space for the molecule's name
+            return None
+        try:
+            return smiles2graph(text.strip())
+        except (AttributeError, ValueError):  # no molecule; a property that OGB cannot code
+            return None
+
+    with rdBase.BlockLogs():
+        return [graph(text) for text in smiles]
+
+
+def _unreadable(table: Table, rows: list[int]) -> list[str]:
+    """A note on the rows that hold no molecule. Many of them mean that the file is wrong."""
+    if not rows:
+        return []
+    places = [table.where(row).rsplit(", ", 1)[1] for row in rows[:_LISTED]]
+    found = listed([*places, *rows[_LISTED:]], _LISTED)
+    if len(rows) > min(len(table) / 2, max(10, len(table) / 5)):
+        raise InputError(
+            f"{table.name}: {len(rows):,} of {counted(len(table), 'molecule')} cannot be read by "
+            f"RDKit and OGB ({found}). That is too many to leave out: correct or remove them."
+        )
+    return [f"left out {counted(len(rows), 'molecule')} that RDKit and OGB cannot read: {found}"]

@@ -9,7 +9,14 @@ from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import tidy_edges
 from tougda_fast.data.formats.folder import File, Folder
-from tougda_fast.data.formats.numbers import check_range, locate, read_numbers, read_rows
+from tougda_fast.data.formats.numbers import (
+    check_range,
+    check_rows,
+    locate,
+    read_numbers,
+    read_rows,
+)
+from tougda_fast.data.text import counted, listed
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
@@ -24,11 +31,16 @@ Legend = dict[tuple[str, int], dict[int, str]]
 
 
 def read_tu(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
+    """The set of graphs in `folder`, under this `name`. Each graph's id is its number, from 1."""
     indicator = folder.require("*_graph_indicator.txt")
     graph = _read_indicator(indicator)
-    num_graphs = int(graph[-1]) + 1
+    classes = folder.find("*_graph_labels.txt")
+    codes = read_numbers(classes, columns=1)[:, 0] if classes else None
+    sizes = _graph_sizes(indicator, graph, classes, codes)
     legend = _read_legend(folder.find("*_label_readme.txt"))
     notes = []
+    if len(empty := np.flatnonzero(sizes == 0) + 1):
+        notes.append(f"left out {counted(len(empty), 'graph')} with no nodes: {listed(empty, 10)}")
 
     adjacency = folder.require("*_A.txt")
     ends = read_numbers(adjacency, columns=2)
@@ -50,17 +62,14 @@ def read_tu(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS) -
     x = _read_attributes(folder, "node", len(graph), f"nodes in {indicator.name}", legend)
     bonds = _read_attributes(folder, "edge", len(ends), f"edges in {adjacency.name}", legend)
     edges, merged = tidy_edges(senders, receivers, None, bonds, directed=options.directed)
-    y = None
-    if file := folder.find("*_graph_labels.txt"):
-        codes = read_rows(file, np.int64, num_graphs, f"graphs in {indicator.name}", 1)[:, 0]
-        y = _decode(codes, legend.get(("class", 0)))
+    y = None if codes is None else _decode(codes, legend.get(("class", 0)))
     return Domain(
         **edges,
         x=x,
         y=y,
-        labelled=np.ones(num_graphs, bool),
-        ptr=offsets(np.bincount(graph)),
-        ids=np.arange(1, num_graphs + 1),
+        labelled=np.ones(len(sizes), bool),
+        ptr=offsets(sizes),
+        ids=np.arange(1, len(sizes) + 1),
         name=name,
         notes=merged + notes,
     )
@@ -72,12 +81,26 @@ def _read_indicator(file: File) -> Array:
     if not len(graph):
         raise InputError(f"{file} is empty.")
     steps = np.diff(graph, prepend=-1)
-    if (row := first((steps < 0) | (steps > 1) | (graph < 0))) is not None:
+    if (row := first((steps < 0) | (graph < 0))) is not None:
         raise InputError(
             f"{locate(file, row)}: graph {graph[row] + 1} is out of order. Graphs are numbered "
-            "from 1 without gaps, and each graph's nodes are listed together."
+            "from 1, and each graph's nodes are listed together."
         )
     return graph
+
+
+def _graph_sizes(indicator: File, graph: Array, classes: File | None, codes: Array | None) -> Array:
+    """The nodes of each graph. A number that the indicator skips is a graph with none."""
+    count = int(graph[-1]) + 1
+    if classes and codes is not None:
+        count = max(count, len(codes))
+        check_rows(classes, len(codes), count, f"graphs in {indicator.name}")
+    if count > 2 * (present := len(np.unique(graph))):
+        raise InputError(
+            f"{indicator} gives nodes to only {present:,} of {count:,} graphs. A file is "
+            "truncated, or belongs to another data set."
+        )
+    return np.bincount(graph, minlength=count)
 
 
 def _check_reverses(file: File, senders: Array, receivers: Array, num_nodes: int) -> None:
@@ -86,15 +109,19 @@ def _check_reverses(file: File, senders: Array, receivers: Array, num_nodes: int
     if (row := first(lone)) is not None and row > len(lone) / 2:
         raise InputError(
             f"{locate(file, row)}: this edge has no reverse, unlike all before it. The file is "
-            "truncated; if the graphs are directed, pass --directed."
+            "truncated; if the graphs are directed, pass `directed=True`."
         )
 
 
 def _check_last_graphs(file: File, owner: Array, graph: Array) -> None:
     """Catch a file cut between two graphs: they all have edges, until a long run has none."""
     reached = int(owner.max(initial=-1)) + 1
-    edgeless = int(graph[-1]) + 1 - reached
-    if edgeless >= _SUSPECT_RUN and reached and np.bincount(owner).all():
+    edgeless = len(np.unique(graph[graph >= reached]))
+    if (
+        edgeless >= _SUSPECT_RUN
+        and reached
+        and len(np.unique(owner)) == len(np.unique(graph[graph < reached]))
+    ):
         raise InputError(f"{file} has no edge for the last {edgeless:,} graphs. It is truncated.")
 
 
@@ -126,6 +153,17 @@ def _read_attributes(
     numeric = read_rows(values, np.float32, count, what) if values else None
     if not (labels := folder.find(f"*_{kind}_labels.txt")):
         return Attributes.empty(count) if numeric is None else Attributes(numeric)
+    _refuse_temporal(labels)
     codes = read_rows(labels, np.int64, count, what)
     named = [_decode(column, legend.get((kind, i))) for i, column in enumerate(codes.T)]
     return Attributes.from_codes(np.stack(named, axis=1), numeric)
+
+
+def _refuse_temporal(labels: File) -> None:
+    """A temporal set gives each node pairs of a time and a label, one pair for each change."""
+    commas = {line.count(",") for line in labels.text().splitlines() if line.strip()}
+    if len(commas) > 1 and all(count % 2 for count in commas):
+        raise InputError(
+            f"{labels} holds temporal labels: rows of (time, label) pairs, of different lengths. "
+            "Graphs that change over time are not supported. Keep one label in each row."
+        )
