@@ -22,6 +22,7 @@ from tougda_fast.data.text import (
     listed,
     natural_key,
     parse_number,
+    plain_word,
     without_zero_decimals,
 )
 from tougda_fast.errors import InputError
@@ -192,14 +193,18 @@ def _fit_categories(
     return categories, unique + dates, tuple(notes)
 
 
+def _plain(level: str) -> str:
+    return without_zero_decimals(plain_word(level))
+
+
 def _merged_spellings(columns: Sequence[Categories]) -> dict[str, str]:
     """The category of each level. `10.0` is `10`; `3.10` is `3.1`, unless one domain has both."""
-    merged = {level: without_zero_decimals(level) for column in columns for level in column.levels}
+    merged = {level: _plain(level) for column in columns for level in column.levels}
     distinguished = {
         number
         for column in columns
         for number, spellings in Counter(map(merged.__getitem__, column.levels)).items()
-        if spellings > 1 and "." in number
+        if spellings > 1 and "." in number and _value(number) is not None
     }
     return {level: level if number in distinguished else number for level, number in merged.items()}
 
@@ -270,8 +275,8 @@ def _one_hot(attributes: Attributes, name: str, levels: list[str]) -> Matrix:
         column, spelling = _as_categories(attributes, name), _by_value(levels)
         own = [spelling.get(_value(level), level) for level in column.levels]
     position = {level: i for i, level in enumerate(levels)}
-    by_number = {without_zero_decimals(level): i for level, i in position.items()}
-    found = (position.get(level, by_number.get(without_zero_decimals(level), -1)) for level in own)
+    alike = {_plain(level): i for level, i in position.items()}
+    found = (position.get(level, alike.get(_plain(level), -1)) for level in own)
     codes = np.array([*found, -1])[column.codes]
     known = codes >= 0
     entries = (np.ones(known.sum(), np.float32), codes[known], offsets(known))

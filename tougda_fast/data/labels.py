@@ -13,6 +13,7 @@ from tougda_fast.data.text import (
     fold,
     listed,
     parse_number,
+    plain_word,
     without_zero_decimals,
 )
 from tougda_fast.errors import InputError
@@ -88,7 +89,7 @@ def _marks(classes: Array, unlabelled: Sequence[str] | None) -> Array:
     if unlabelled is not None:
         named = {*map(_meaning, unlabelled)}
         return np.array([_meaning(text) in named for text in texts], bool)
-    meanings = [*map(_meaning, texts)]
+    meanings = [_meaning(plain_word(fold(text))) for text in texts]
     words = np.array([meaning in _NO_LABEL for meaning in meanings], bool)
     minus_one = np.array([meaning == -1 for meaning in meanings], bool)
     others = {meaning for meaning in meanings if meaning not in _NO_LABEL}
@@ -155,7 +156,8 @@ def _check_classes(labels: Array, samples: int) -> None:
             "values, or pass `label_column=` to choose another column."
         )
     # A few labels may each be the only one of their class. Names are, and most samples have one.
-    if len(classes) > _FEW_CLASSES and (sizes == 1).sum() > samples / 2:
+    plausible = _FEW_CLASSES if labels.dtype.kind == "U" else _MANY_CLASSES
+    if len(classes) > plausible and (sizes == 1).sum() > samples / 2:
         raise InputError(
             f"the labels look like names or unique values rather than classes, with {found}. Pass "
             "`label_column=` to choose another column, or `ignore=` to leave this one out."

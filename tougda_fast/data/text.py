@@ -59,6 +59,12 @@ def without_zero_decimals(text: str) -> str:
     return text
 
 
+def plain_word(text: str) -> str:
+    """Folded text without a final full stop, and with full-width characters as ordinary ones."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+
+
 def as_integers(texts: Array) -> Array | None:
     """int64, if that is exactly what the texts spell: not for `007`, `+7` or `7.0`."""
     try:

@@ -122,7 +122,7 @@ def end_columns(edges: Table) -> tuple[str, str]:
     hints = (did_you_mean(n, edges.header.names) for n in wanted if not edges.header.find(n))
     raise InputError(
         f"{edges.name} needs columns {' and '.join(wanted)}, but has {listed(edges.frame.columns)}."
-        f"{''.join(hints)} To name the columns of an edge's two ends, pass `edge_columns=`."
+        f"{''.join(hints)} Rename the two ends' columns, or pass `edge_columns=` with their names."
     )
 
 

@@ -98,7 +98,7 @@ def _read_with_ids(file: File, names: Sequence[str], options: ReadOptions) -> Ta
 def _read_edges(file: File, keys: Keys | None, options: ReadOptions) -> Table:
     if is_parquet(file):
         return read_parquet(file, options)
-    advice = "To name the columns of an edge's two ends, pass `edge_columns=`."
+    advice = "Rename the columns of an edge's two ends, or pass `edge_columns=` with their names."
     csv = CsvFile.find(file, edge_end_names(options), options, advice)
     ends = csv.header.edge_ends(options) or ()
     if keys is not None and keys.integers is not None:
