@@ -114,3 +114,18 @@ def test_bad_molecules_change_nothing_for_the_others_and_get_no_label(train):
     model = TOUGDA.load("mixed/model")
     assert model.predict("mixed.csv").tolist() == [None, *model.predict("clean.csv"), None]
     assert np.isnan(model.predict_proba("mixed.csv")[[0, -1]]).all()
+
+
+def test_a_misspelt_column_stops_a_prediction(tougda, model):
+    message = tougda(*PREDICT, "--label-column", "lable", fails=True).message
+    assert "--label-column names 'lable'" in message
+    assert not Path("p.csv").exists()
+
+
+def test_the_word_none_may_mark_unlabelled_rows(tougda, model):
+    nodes = predictions("target/nodes.csv")
+    nodes.assign(label="None").to_csv("target/nodes.csv", index=False)
+    result = json.loads(tougda(*PREDICT, "--json", "--unlabelled", "None").out)
+    assert result["accuracy"] is None
+    nodes.assign(label=["None", *nodes.label[1:]]).to_csv("target/nodes.csv", index=False)
+    assert "label None means unlabelled (1 sample)" in tougda(*PREDICT, "--unlabelled", "None").err

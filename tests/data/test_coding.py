@@ -122,6 +122,11 @@ def test_a_number_is_one_category_however_it_is_spelt():
     assert code(coder, table(c=["10.00", "x"])) == [[0, 1, 0], [0, 0, 1]]
 
 
+def test_a_final_full_stop_or_wide_letters_make_no_other_category():
+    cities = table(c=["Rio", "rio.", "\uff32\uff49\uff4f"])
+    assert code(FeatureCoder.fit([cities]), cities) == [[1]] * 3
+
+
 def test_versions_that_a_domain_tells_apart_stay_apart():
     assert FeatureCoder.fit([table(c=["3.1", "3.10", "x", "y", "z"])]).width == 5
 

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from tests.data.samples import WAYS, contents, through
@@ -40,6 +41,11 @@ def test_a_mark_among_text_classes_must_be_settled(read, mark):
         read(cells)
     assert read(cells, unlabelled=[mark.lower()]) == ["EU", None, "AS"]
     assert read(cells, unlabelled=[]) == read(cells, unlabelled=[""]) == cells
+
+
+@pytest.mark.parametrize("blank", [None, float("nan"), pd.NA, ""])
+def test_a_blank_among_text_classes_means_unlabelled(read, blank):
+    assert read(["a", blank, "b"]) == ["a", None, "b"]
 
 
 def test_named_marks_replace_the_usual_ones(read):

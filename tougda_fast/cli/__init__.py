@@ -55,7 +55,6 @@ def _run(name: str = "--help", *words: str) -> None:
     if name not in COMMANDS:
         tyro.extras.subcommand_cli_from_dict(COMMANDS, prog="tougda", args=[name])  # exits
     flags = without_repeats(COMMANDS[name], words)
-    options = tyro.cli(
-        COMMANDS[name], prog=f"tougda {name}", args=flags, config=(tyro.conf.OmitArgPrefixes,)
-    )
+    config = tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone  # A label may be called None.
+    options = tyro.cli(COMMANDS[name], prog=f"tougda {name}", args=flags, config=config)
     importlib.import_module(f".{name}", __name__).run(options)

@@ -23,7 +23,7 @@ from tougda_fast.data.arrays import (
 from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.blocks import by_rows, is_mapped
 from tougda_fast.data.edges import count_nodes, read_edge_index, read_weights
-from tougda_fast.data.labels import read_labels
+from tougda_fast.data.labels import label_array, read_labels
 from tougda_fast.data.text import counted
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
@@ -264,7 +264,7 @@ def _checked(
     if num_nodes is not None and (num_nodes := to_indices(num_nodes, "num_nodes")).size != 1:
         raise InputError("num_nodes must be one number.")
     ids = None if ids is None else to_array(ids, "ids")
-    y = None if y is None else np.atleast_1d(to_array(y, "y"))
+    y = None if y is None else np.atleast_1d(label_array(y))
 
     counts = {
         "num_nodes": None if num_nodes is None else num_nodes.item(),

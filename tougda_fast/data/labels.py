@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tougda_fast.data.arrays import Array, to_array
+from tougda_fast.data.arrays import Array, is_instance, to_array
 from tougda_fast.data.text import (
     MISSING_MARKS,
     as_integers,
@@ -40,7 +40,7 @@ def read_labels(
     Returns:
         The labels [count]; bool [count], which of them are real; and notes for the user.
     """
-    y = to_array(value, "y")
+    y = label_array(value)
     if y.ndim == 2 and y.shape[1] == 1:
         y = y[:, 0]
     elif y.ndim == 2 and y.shape[0] == count:
@@ -68,6 +68,12 @@ def read_labels(
             y = whole_numbers(y, known)
     _check_classes(y[known], count)
     return y, known, notes
+
+
+def label_array(value: Any) -> Array:
+    """Labels as an array, in which a NaN among text stays NaN. numpy would make it text too."""
+    y = to_array(value, "y")
+    return np.array(value, object) if y.dtype.kind == "U" and isinstance(value, list | tuple) else y
 
 
 def whole_numbers(y: Array, known: Array) -> Array:
@@ -121,11 +127,17 @@ def _meaning(label: str) -> float | str:
     return number if number is not None and np.isfinite(number) else fold(label)
 
 
+def _is_blank(label: Any) -> bool:
+    if label is None or is_instance(label, "pandas.api.typing", "NAType"):
+        return True
+    return bool(label != label or label == "")
+
+
 def _without_blanks(y: Array) -> tuple[Array, Array]:
     """Labels as booleans, integers, floats or text, and where they are not blank."""
     known = np.ones(len(y), bool)
     if y.dtype.kind == "O":
-        known = np.array([not (v is None or v != v or v == "") for v in y], bool)
+        known = np.array([not _is_blank(label) for label in y], bool)
         present = np.array(y[known].tolist())
         if present.ndim != 1:
             raise InputError("y holds lists. Give each sample one class.")

@@ -23,8 +23,10 @@ _ID_NAME = re.compile(
     r"(\b(id|uid|idx|index|key|no|nr|number|row|seq|sequence|serial)"
     r"|\b(account|customer|item|node|order|record|row|tx|user)(id|no|num|number))\W*$"
 )
-_DATE_NAME = re.compile(r"timestamp|\b(date|datetime)\b|(created|updated|modified) ?(at|on)$| at$")
-_TIME_NAME = re.compile(r"\b(t|ts|time|epoch|created|updated)$")
+_DATE_NAME = re.compile(
+    r"timestamp|\b(date|datetime)\b| at$|^(created|joined|modified|signup|updated) ?(at|on)?$"
+)
+_TIME_NAME = re.compile(r"\b(t|ts|time|epoch)$")
 _QUANTITY_NAME = re.compile(
     r"\b(age|amount|area|balance|cost|count|days|distance|duration|height|income|lat|latitude"
     r"|length|lon|longitude|mass|population|price|revenue|salary|score|since|size|temperature"

@@ -64,7 +64,7 @@ def test_dgls_tables_hold_a_set_of_graphs(tmp_path):
     [
         (("Directed", "Directed"), [[0, 1], [1, 2]], [2, 3]),
         (("Undirected", "Undirected"), [[0, 1, 1, 2], [1, 0, 2, 1]], [2, 2, 3, 3]),
-        (("directed", "Undirected"), [[0, 1, 2], [1, 2, 1]], [2, 3, 3]),
+        (("directed.", "Undirected"), [[0, 1, 2], [1, 2, 1]], [2, 3, 3]),
     ],
 )
 def test_gephis_type_gives_each_edge_its_direction(tmp_path, types, edges, weights):
@@ -73,6 +73,12 @@ def test_gephis_type_gives_each_edge_its_direction(tmp_path, types, edges, weigh
     for domain in (from_file, Domain(pd.read_csv(io.StringIO(text)))):
         assert (domain.edge_index.tolist(), domain.edge_weight.tolist()) == (edges, weights)
         assert domain.edge_attr.num_columns == 0
+
+
+def test_a_misspelt_direction_is_refused(tmp_path):
+    edges = "source,target,type\n0,1,Directed\n1,0,Direced\n"
+    with pytest.raises(InputError, match="line 3: type 'Direced' is neither"):
+        load_domain(network(tmp_path, "id\n0\n1\n", edges))
 
 
 def test_any_other_type_is_an_attribute(tmp_path):

@@ -15,6 +15,7 @@ from tougda_fast.data.text import (
     column_key,
     did_you_mean,
     listed,
+    plain_word,
     without_zero_decimals,
 )
 from tougda_fast.data.threads import on_threads, threads_for
@@ -107,10 +108,14 @@ def _one_way(edges: Table) -> Array | None:
     """Which rows Gephi's column `Type` calls directed, or None if there is no such column."""
     if "type" not in edges or "type" in edges.ignored | edges.declared:
         return None
-    kinds = edges.categories("type")
-    if not kinds.levels or not {*kinds.levels} <= {"directed", "undirected", "mutual"}:
+    column = edges.categories("type")
+    kinds = np.array([*map(plain_word, column.levels), ""])
+    if not np.isin(kinds, ("directed", "undirected")).any():
         return None
-    one_way: Array = np.array([*(kind == "directed" for kind in kinds.levels), False])[kinds.codes]
+    is_other = ~np.isin(kinds, ("directed", "undirected", "mutual", ""))
+    problem = "is neither Directed nor Undirected. Correct it, or pass `categorical=`."
+    edges.refuse(is_other[column.codes], "type", problem)
+    one_way: Array = (kinds == "directed")[column.codes]
     return one_way
 
 

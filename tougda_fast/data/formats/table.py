@@ -176,6 +176,11 @@ class Table:
         values: Array = cells.to_numpy(np.float64, na_value=np.nan)
         return values
 
+    @property
+    def _marks(self) -> str:
+        """The decimal marks that a number may have."""
+        return ".," if self.options.decimal == "auto" else self.mark
+
     def _factorized(self, column: str) -> tuple[Array, list[Any]]:
         try:
             codes, cells = pd.factorize(self.frame[column])
@@ -218,7 +223,7 @@ class Table:
         # `1,5` and `1 234` are single numbers, if the whole column can be read in that way.
         return not any(
             all(isinstance(c, str) and parse_number(fold(c), mark) is not None for c in sample)
-            for mark in ".,"
+            for mark in self._marks
         )
 
     def _vectors(self, column: str) -> Array:
@@ -260,8 +265,7 @@ class Table:
     def _parse(self, column: str, required: bool) -> Array | None:
         """Numbers that pandas did not recognise: another decimal mark, grouping, NA, or true."""
         text = self.categories(column)
-        marks = ".," if self.options.decimal == "auto" else self.mark
-        readings = [[parse_number(level, mark) for level in text.levels] for mark in marks]
+        readings = [[parse_number(level, mark) for level in text.levels] for mark in self._marks]
         best = min(readings, key=lambda reading: reading.count(None))
         values = np.array([*best, math.nan], np.float64)
         words = np.array([*(number is None for number in best), False])[text.codes]
