@@ -170,3 +170,8 @@ def test_a_sparse_matrix_with_an_index_out_of_range_is_refused():
     x = sp.csr_array(([1.0], [10**8], [0, 1, 1, 1]), (3, 2))
     with pytest.raises(InputError, match="x must be a valid sparse matrix"):
         Domain(PATH, x)
+
+
+def test_a_row_of_labels_is_one_hot_only_for_a_single_sample():
+    assert Domain([], np.ones((3, 1)), [[0, 1, 0]]).y.tolist() == [0, 1, 0]
+    assert Domain([], np.ones((1, 1)), [[0, 1, 0]]).y.tolist() == [1]

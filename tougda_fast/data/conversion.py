@@ -17,21 +17,29 @@ _PYG = "torch_geometric.data"
 def as_domain(obj: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
     """A `Domain` from itself, a name or path, or one or many PyG or networkx graphs.
 
-    One graph is a network whose nodes are classified. A list, data set or `Batch` is a set of
-    graphs, even if it holds only one.
+    Args:
+        obj: the data. One graph has its nodes classified. A list, data set or `Batch` is a set of
+            graphs, even if it holds only one.
+        options: how files, and the fields or attributes of graphs, are read.
+
+    Returns:
+        The checked domain. Its `notes` say what was left out.
+
+    Raises:
+        InputError: if `obj` is none of these, or its parts do not fit together.
     """
     if isinstance(obj, Domain):
         return obj
     if isinstance(obj, str | os.PathLike):
         return load_domain(obj, options)
     if is_instance(obj, _PYG, "Data"):
-        return read_data(obj)
+        return read_data(obj, options)
     is_set = isinstance(obj, Sequence) or is_instance(obj, "torch.utils.data", "Dataset")
     graphs = [obj[i] for i in range(len(obj))] if is_set else [obj]
     if not graphs:
         raise InputError("the list of graphs is empty.")
     if all(is_instance(graph, _PYG, "Data") for graph in graphs):
-        return read_data_list(graphs)
+        return read_data_list(graphs, options)
     if all(is_instance(graph, "networkx", "Graph") for graph in graphs):
         from tougda_fast.data.formats.networkx import read_networkx
 

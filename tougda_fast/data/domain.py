@@ -272,8 +272,11 @@ def _checked(
         "x": None if x is None else len(x),
         "ptr": None if ptr is None else int(ptr[-1]),
         "ids": None if ids is None or ptr is not None else ids.size,
-        "y": None if y is None or ptr is not None else len(y),
     }
+    is_one_sample = 1 in counts.values() if ptr is None else len(ptr) == 2
+    if y is not None and y.ndim == 2 and len(y) == 1 and not is_one_sample:
+        y = y[0]  # a row of labels, as MATLAB stores them
+    counts["y"] = None if y is None or ptr is not None else len(y)
     stated = {what: count for what, count in counts.items() if count is not None}
     if len(set(stated.values())) > 1:
         sizes = ", ".join(f"{count:,} in {what}" for what, count in stated.items())

@@ -6,7 +6,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from tests.data.samples import contents
-from tougda_fast.data import load_domain
+from tougda_fast.data import ReadOptions, load_domain
 from tougda_fast.data.blocks import is_mapped
 from tougda_fast.errors import InputError
 
@@ -101,3 +101,44 @@ def test_a_damaged_pickled_or_missing_npy_file_is_named(tmp_path, damage, messag
     damage(tmp_path / "x.npy")
     with pytest.raises(InputError, match=message):
         load_domain(tmp_path)
+
+
+def csr_parts(prefix, dense):
+    matrix = sp.csr_array(np.array(dense))
+    return {prefix + part: getattr(matrix, part) for part in ("data", "indices", "indptr", "shape")}
+
+
+GNN_BENCHMARK = {**csr_parts("adj_", [[0, 1, 0], [0, 0, 0], [0, 0, 0]]), "labels": [1, 0, -1]}
+
+
+@pytest.mark.parametrize("features", [csr_parts("attr_", np.eye(3)), {"attr_matrix": np.eye(3)}])
+def test_gnn_benchmarks_arrays_give_named_nodes_and_classes(tmp_path, features):
+    names = {"class_names": ["cat", "dog"], "node_names": ["a", "b", "c"]}
+    np.savez(tmp_path / "g.npz", **GNN_BENCHMARK, **features, **names)
+    found = contents(domain := load_domain(tmp_path / "g.npz"))
+    assert (found["edges"], found["x"]) == ([[0, 1], [1, 0]], np.eye(3).tolist())
+    assert (found["y"], domain.ids.tolist()) == (["dog", "cat", None], ["a", "b", "c"])
+
+
+def test_names_stored_as_objects_are_left_out_and_never_unpickled(tmp_path):
+    pickled = dict.fromkeys(("class_names", "metadata", "node_names"), np.array([Tripwire()] * 3))
+    np.savez(tmp_path / "g.npz", **GNN_BENCHMARK, **pickled)
+    domain = load_domain(tmp_path / "g.npz")
+    assert contents(domain)["y"] == [1, 0, None]
+    assert "left out the arrays class_names, metadata, node_names" in domain.notes
+
+
+def test_an_npz_takes_weights_and_the_reading_options(tmp_path):
+    np.savez(tmp_path / "g.npz", edge_index=[[0], [1]], weight=[3], party=[9, 4], y=[0, 0])
+    options = ReadOptions(label_column="party", unlabelled=("9",), directed=True)
+    found = contents(load_domain(tmp_path / "g.npz", options))
+    assert (found["edges"], found["weights"], found["y"]) == ([[0], [1]], [3], [None, 4])
+
+
+@pytest.mark.parametrize("spell", [str, str.lower, str.upper])
+def test_a_mat_file_may_use_the_names_network_attributes_and_label(tmp_path, spell):
+    arrays = {"Network": sp.eye(3, k=1), "Attributes": np.eye(3), "Label": [[2, 1, 2]], "Age": 1}
+    scipy.io.savemat(tmp_path / "g.mat", {spell(key): value for key, value in arrays.items()})
+    domain = load_domain(tmp_path / "g.mat")
+    assert domain.describe().endswith("3 nodes, 2 edges, 3 features, 2 classes")
+    assert f"left out the arrays {spell('Age')}" in domain.notes

@@ -10,66 +10,102 @@ from tougda_fast.data.arrays import Array, offsets, to_array, to_matrix
 from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import count_nodes, read_edge_index
+from tougda_fast.data.formats.pyg_fields import extra_attributes
+from tougda_fast.data.text import column_key
 from tougda_fast.errors import InputError
+from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
 _NAME = "PyG data"
 _MOST_CODE_COLUMNS = 16  # Atoms have 9; integer word counts have hundreds.
+_STRUCTURE = ("num_nodes", "ptr", "batch")
 
 
-def read_data(data: Any) -> Domain:
-    """One network, or the graphs of a `Batch`."""
-    return _domain(_fields(data), ptr=getattr(data, "ptr", None))
+def read_data(data: Any, options: ReadOptions) -> Domain:
+    """One graph whose nodes are classified, or the graphs of a `Batch`."""
+    fields = _fields(data, options)
+    return _domain([data], [fields], fields | {"ptr": getattr(data, "ptr", None)}, options)
 
 
-def read_data_list(graphs: Sequence[Any]) -> Domain:
+def read_data_list(graphs: Sequence[Any], options: ReadOptions) -> Domain:
+    """A set of graphs, unless it is one graph with a label for each node, as in Planetoid."""
     parts = []
     for i, graph in enumerate(graphs):
         try:
-            parts.append(_fields(graph))
+            parts.append(_fields(graph, options))
         except InputError as error:
             raise InputError(f"{_NAME}, graph {i}: {error}") from None
     labels = [part["y"] for part in parts]
     if len(parts) == 1 and labels[0] is not None and len(labels[0]) == parts[0]["num_nodes"] > 1:
-        return _domain(parts[0])  # A data set such as Planetoid: one network with node labels.
+        return _domain(graphs, parts, parts[0], options)
     ptr = offsets([part["num_nodes"] for part in parts])
     fields = {key: _joined(parts, key) for key in ("x", "edge_attr", "edge_weight")}
     ends = [part["edge_index"] + start for part, start in zip(parts, ptr, strict=False)]
     y = [_graph_label(label, i) for i, label in enumerate(labels)]
-    return _domain({**fields, "edge_index": np.hstack(ends), "y": y}, ptr=ptr)
+    fields |= {"edge_index": np.hstack(ends), "y": y, "ptr": ptr}
+    return _domain(graphs, parts, fields, options)
 
 
-def _fields(data: Any) -> dict[str, Any]:
-    def get(key: str) -> Any:
-        return to_matrix(data[key], key) if key in data and data[key] is not None else None
+def _fields(data: Any, options: ReadOptions) -> dict[str, Any]:
+    """One graph's arguments of `Domain`, and under "used" the keys that they came from."""
+    ignored, used = {*map(column_key, options.ignore)}, {*_STRUCTURE}
+    present = {column_key(key): key for key in data.keys() if data[key] is not None}  # noqa: SIM118
+
+    def get(*names: str) -> Any:
+        for key in (present[name] for name in names if name in present and name not in ignored):
+            used.add(key)
+            return to_matrix(data[key], key)
+        return None
 
     edges = get("edge_index")
     if edges is None:
         edges = sp.coo_array(get("adj_t")).T if "adj_t" in data else get("adj")
         edges = np.empty((2, 0)) if edges is None else edges
     ends, weight, stated = read_edge_index(edges)
-    x = get("x") if "x" in data else get("pos")
+    x = get("x", "pos")
     if "num_nodes" in data or x is not None:
         stated = data.num_nodes if "num_nodes" in data else x.shape[0]
-    y = None if get("y") is None else np.atleast_1d(to_array(data["y"], "y"))
+    label = column_key(options.label_column)
+    y = get("y", label) if label == DEFAULT_OPTIONS.label_column else get(label, "y")
+    y = None if y is None else np.atleast_1d(to_array(y, "y"))
     if stated is None and y is not None and len(y) > 1:
         stated = data.num_nodes if "ptr" in data else len(y)
+    # `from_networkx` keeps the name weight, which may also be a node's or the graph's.
+    is_per_edge = "weight" in data and getattr(data["weight"], "shape", ())[:1] == ends.shape[1:]
+    own_weight = get("edge_weight", *["weight"] * is_per_edge)
     return {
         "edge_index": ends,
         "num_nodes": count_nodes(ends, stated),
         "x": x,
         "y": y,
         "edge_attr": get("edge_attr"),
-        "edge_weight": get("edge_weight") if "edge_weight" in data else weight,
+        "edge_weight": weight if own_weight is None else own_weight,
+        "used": used,
     }
 
 
-def _domain(fields: dict[str, Any], ptr: Any = None) -> Domain:
-    notes = []
-    for key in ("x", "edge_attr"):
-        if _are_codes(fields[key]):
-            fields[key] = Attributes.from_codes(fields[key])
+def _domain(
+    graphs: Sequence[Any], parts: list[dict[str, Any]], fields: dict[str, Any], options: ReadOptions
+) -> Domain:
+    """`fields` are the arguments of `Domain`, joined from `parts`: those of each of `graphs`."""
+    keys = sorted({key for graph in graphs for key in graph.keys()})  # noqa: SIM118
+    used = {key for part in parts for key in part["used"]}
+    sizes = {
+        "node": [part["num_nodes"] for part in parts],
+        "edge": [part["edge_index"].shape[1] for part in parts],
+    }
+    arguments = {"node": "x", "edge": "edge_attr"}
+    lacking = [kind for kind, argument in arguments.items() if fields[argument] is None]
+    others = [key for key in keys if key not in used]
+    extra, notes = extra_attributes(graphs, others, sizes, lacking, options)
+    given = {key: value for key, value in fields.items() if key != "used"}
+    for kind, key in arguments.items():
+        if kind in extra:
+            given[key] = extra[kind]
+        elif _are_codes(given[key]):
+            given[key] = Attributes.from_codes(given[key])
             notes.append(f"{key} holds integers, read as categories; pass floats for numbers")
-    return Domain(**fields, ptr=ptr, name=_NAME, notes=notes)
+    columns = map(column_key, keys)
+    return Domain(**given, name=_NAME, notes=notes, reading=options, columns=columns)
 
 
 def _are_codes(values: Any) -> bool:

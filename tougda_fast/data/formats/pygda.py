@@ -13,6 +13,7 @@ from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
 
 def read_pygda(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
+    """The graph in `folder`, under this `name`. Node i has row i of the features and labels."""
     docs, edgelist = folder.require("*_docs.txt"), folder.require("*_edgelist.txt")
     x = _read_docs(docs)
     count, nodes = x.shape[0], f"nodes in {docs.name}"
@@ -21,7 +22,7 @@ def read_pygda(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS
     edges, notes = tidy_edges(ends[:, 0], ends[:, 1], directed=options.directed)
     labels = folder.find("*_labels.txt")
     y = read_rows(labels, np.float64, count, nodes, 1) if labels else None
-    return Domain(**edges, x=x, y=y, name=name, notes=notes)
+    return Domain(**edges, x=x, y=y, name=name, notes=notes, reading=options)
 
 
 def _read_docs(file: File) -> Matrix:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.csv_files import CsvFile
+from tougda_fast.data.formats.edge_lists import is_edge_list, read_edge_list
 from tougda_fast.data.formats.folder import File
 from tougda_fast.data.formats.header import GRAPH_IDS, NODE_IDS, edge_end_names, id_names
 from tougda_fast.data.formats.joining import (
@@ -45,10 +46,10 @@ def read_tables(
     is_dgl = graph_file is not None or nodes.options.id_column == "node_id"
     nodes = nodes.renamed("graph_id", "graph") if is_dgl else nodes
     may_be_musae = node_ids == NODE_IDS and "new_id" in nodes  # whose edges do not name `id`
-    if may_be_musae and not _has_the_ends(nodes, _read_edges(edge_file, None, options)):
+    if may_be_musae and not _has_the_ends(nodes, read_edge_table(edge_file, None, options)):
         nodes = _read_with_ids(node_file, ["new_id"], options)
     keys = node_keys(nodes)
-    edges = _read_edges(edge_file, keys, options)
+    edges = read_edge_table(edge_file, keys, options)
     edges = edges.renamed("graph_id", "graph") if is_dgl else edges
     if graph_file is None and not ("graph" in nodes or "graph" in edges):
         return Domain(**join_network(nodes, keys, edges), name=name)
@@ -95,9 +96,12 @@ def _read_with_ids(file: File, names: Sequence[str], options: ReadOptions) -> Ta
     return replace(table, options=replace(options, id_column=table.header.find_all(names)[0]))
 
 
-def _read_edges(file: File, keys: Keys | None, options: ReadOptions) -> Table:
+def read_edge_table(file: File, keys: Keys | None, options: ReadOptions) -> Table:
+    """The edges in a Parquet file, CSV file or edge list. `keys` are the nodes' ids, if known."""
     if is_parquet(file):
         return read_parquet(file, options)
+    if is_edge_list(file, options):
+        return read_edge_list(file, options)
     advice = "Rename the columns of an edge's two ends, or pass `edge_columns=` with their names."
     csv = CsvFile.find(file, edge_end_names(options), options, advice)
     ends = csv.header.edge_ends(options) or ()

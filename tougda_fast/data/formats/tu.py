@@ -71,6 +71,7 @@ def read_tu(folder: Folder, name: str, options: ReadOptions = DEFAULT_OPTIONS) -
         ptr=offsets(sizes),
         ids=np.arange(1, len(sizes) + 1),
         name=name,
+        reading=options,
         notes=merged + notes,
     )
 
