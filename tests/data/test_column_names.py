@@ -4,6 +4,7 @@ from tests.data.samples import network
 from tougda_fast import TOUGDA
 from tougda_fast.data import ReadOptions, load_domain, load_pair
 from tougda_fast.data.column_names import check_column_names
+from tougda_fast.data.loading import load_pairs
 from tougda_fast.errors import InputError
 
 
@@ -43,6 +44,14 @@ def test_domains_that_were_read_apart_are_checked_when_fitted(pair):
 def test_a_named_column_need_be_in_one_table_only(pair):
     source, target = load_pair(*pair, options(ignore=["Remark"]))
     assert (source.y.tolist(), target.y, target.edge_attr.num_columns) == (["x", "y"], None, 0)
+
+
+def test_of_several_pairs_one_may_have_a_named_column(pair):
+    source, target = pair
+    without, _ = load_pairs([(source, source), (source, target)], options(ignore=["remark"]))
+    check_column_names(without)
+    with pytest.raises(InputError, match="names 'remark'"):
+        load_pair(source, source, options(ignore=["remark"]))
 
 
 def test_later_data_may_lack_what_the_model_was_fitted_with(pair):

@@ -196,6 +196,10 @@ class Domain:
         """The same data, which remembers that it was read with these options."""
         return self._with(reading=options)
 
+    def with_columns(self, columns: Iterable[str]) -> Domain:
+        """The same data, whose reading options may refer to these names."""
+        return self._with(columns=frozenset(columns))
+
     def with_text_labels(self) -> Domain:
         """The same data with each label as a string."""
         return self if self.y is None else self._with(y=self.y.astype(str))

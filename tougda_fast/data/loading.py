@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -60,9 +61,26 @@ def load_pair(
         The source and the target.
     """
     source = usual_source(os.fspath(target)) if source is None else source
-    first = load_domain(_in_pair(source, target, "train"), options)
-    second = load_domain(_in_pair(target, source, "test"), options)
-    check_column_names([first, second])
+    return load_pairs([(source, target)], options)[0]
+
+
+def load_pairs(
+    pairs: Iterable[tuple[Name, Name]], options: ReadOptions
+) -> list[tuple[Domain, Domain]]:
+    """`load_pair` for each source and target. The options may name a column of any of them."""
+    domains = [
+        load_domain(_in_pair(name, partner, role), options)
+        for source, target in pairs
+        for name, partner, role in ((source, target, "train"), (target, source, "test"))
+    ]
+    check_column_names(domains)
+    columns = [column for domain in domains for column in domain.columns]
+    domains = [domain.with_columns(columns) for domain in domains]  # so that any two may be fitted
+    return [_comparable(*pair, options) for pair in zip(domains[::2], domains[1::2], strict=True)]
+
+
+def _comparable(first: Domain, second: Domain, options: ReadOptions) -> tuple[Domain, Domain]:
+    """A source that has labels, and a target whose labels can be compared with them."""
     if first.y is None:
         raise InputError(
             f"the source, {first.name}, has no labels. In a table they are read from the column "

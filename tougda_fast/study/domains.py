@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tougda_fast.data import SUITES, Domain, ReadOptions, as_domain, load_pair
+from tougda_fast.data import SUITES, Domain, ReadOptions, as_domain
 from tougda_fast.data.arrays import is_instance
-from tougda_fast.data.loading import unseen_labels
+from tougda_fast.data.loading import load_pairs, unseen_labels
 from tougda_fast.data.text import listed
 from tougda_fast.errors import InputError
 from tougda_fast.ops.checks import check_choice
@@ -109,4 +109,4 @@ def _read(items: Sequence[Any], options: ReadOptions) -> list[Domain]:
         return [as_domain(item, options) for item in items]
     # Two at a time, because a benchmark's partner settles which one its name means.
     pairs = zip(items[::2], [*items[1::2], items[0]], strict=False)
-    return [domain for pair in pairs for domain in load_pair(*pair, options)][: len(items)]
+    return [domain for pair in load_pairs(pairs, options) for domain in pair][: len(items)]

@@ -258,7 +258,7 @@ class Table:
 
     def _float32(self, values: Array, column: str) -> Array:
         numbers: Array = to_float32(values, column)
-        infinite = np.isinf(numbers) if numbers.ndim == 1 else np.isinf(numbers).any(axis=1)
+        infinite = np.asarray(np.isinf(numbers).any(axis=tuple(range(1, numbers.ndim))))
         self.refuse(infinite, column, "is infinite or too large. Replace or empty it.")
         return numbers
 
