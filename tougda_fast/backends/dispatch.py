@@ -1,4 +1,7 @@
-"""Registers each kernel as a torch operator, which allocates and then calls the back end in use."""
+"""Registers each kernel as a torch operator, which allocates and then calls the back end in use.
+
+The operators, `torch.ops.tougda.*`, exist for tracers and check nothing. `ops` is the interface.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,9 +10,11 @@ from typing import Any, get_type_hints
 
 import torch
 from torch import Tensor
+from torch.overrides import has_torch_function
 
 from tougda_fast.backends import kernels
 from tougda_fast.backends.choice import backend_for
+from tougda_fast.backends.torch_internals import dispatch_mode_is_on, profiler_is_on
 
 LIBRARY = torch.library.Library("tougda", "DEF")
 _SCHEMA_TYPES = {
@@ -21,16 +26,15 @@ _SCHEMA_TYPES = {
     bool: "bool",
 }
 _PLAIN = frozenset({Tensor, torch.nn.Parameter})
-_profiling = torch.autograd._profiler_enabled
 
 
-def _is_eager() -> bool:
-    """Whether nothing is tracing or intercepting torch's calls."""
+def _is_eager(tensors: tuple[Tensor | None, ...]) -> bool:
+    """Whether nothing is tracing or intercepting torch's calls on these tensors."""
     return not (
         torch.compiler.is_compiling()
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._is_tracing()
+        or has_torch_function(tensors)  # also true under a function mode
+        or dispatch_mode_is_on()
+        or torch.jit.is_tracing()
     )
 
 
@@ -39,7 +43,7 @@ def can_run_directly(tensor: Tensor) -> bool:
 
     Then torch's dispatcher has nothing to do, and it costs more than a kernel on a small graph.
     """
-    return _is_eager() and _are_plain((tensor,))
+    return _is_eager((tensor,)) and _are_plain((tensor,))
 
 
 def _are_plain(tensors: Sequence[Tensor | None]) -> bool:
@@ -108,7 +112,8 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
     def run(call: Any) -> kernels.Outputs:
         flat = (*call[:start], *call[start], *call[start + 1 :]) if nested else call
         # The profiler lists what is dispatched.
-        if _is_eager() and _are_plain(tensors(flat)) and not _profiling():
+        given = tensors(flat)
+        if _is_eager(given) and _are_plain(given) and not profiler_is_on():
             return launch(call)
         return operator(*flat) if num_outputs > 1 else (operator(*flat),)
 

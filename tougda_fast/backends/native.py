@@ -8,8 +8,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import torch
 from torch import Tensor
+
+from tougda_fast.backends.torch_internals import extension_path
 
 
 class NativeBackend:
@@ -64,7 +65,7 @@ def load_cpu() -> NativeBackend:
         raise ImportError(
             "the C++ extension was not built: install a C++17 compiler and reinstall"
         ) from None
-    torch_library = ctypes.CDLL(torch._C.__file__)  # symbols resolve through its dependencies
+    torch_library = ctypes.CDLL(extension_path())  # symbols resolve through its dependencies
     functions = torch_library.torch_parallel_for, torch_library.torch_get_num_threads
     extension.use_thread_pool(*(ctypes.cast(f, ctypes.c_void_p).value for f in functions))
     return NativeBackend(extension)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from tougda_fast.backends import dispatch, kernels
+from tougda_fast.backends.torch_internals import never_compiled
 from tougda_fast.errors import InputError
 from tougda_fast.graph import Csr, Graph, plain
 from tougda_fast.nn.graph_cache import cached_graph
@@ -51,7 +52,7 @@ _traced_structure = dispatch.define(
 )
 
 
-@torch._disable_dynamo  # torch.compiler.disable would import the compiler with this module
+@never_compiled
 def _from_matrix(matrix: Any) -> tuple[Graph, Tensor | None]:
     """A row receives and a column sends, as in PyG's `adj_t`."""
     if not isinstance(matrix, Tensor):

@@ -2,40 +2,45 @@
 
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from tougda_fast.backends.torch_internals import write_count
 from tougda_fast.graph import Graph
 
 _VIEWS_KEPT = 8  # of one storage: a data set's graphs may all be slices of one tensor
+_Mark = bytes | Tensor | int
 
 
 class _Entry(NamedTuple):
     key: Hashable
-    marks: list[Any]
+    marks: list[_Mark]
     graph: Graph
 
 
 # Values are replaced whole, never changed, so threads need no lock and a fork can inherit none.
-_entries: weakref.WeakKeyDictionary[Any, tuple[_Entry, ...]] = weakref.WeakKeyDictionary()
+_entries: weakref.WeakKeyDictionary[torch.UntypedStorage, tuple[_Entry, ...]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
-def _mark(index: Tensor) -> Any:
+def _mark(index: Tensor) -> _Mark:
     """What will show a change: a copy, or on a GPU, where comparing stalls, the version counter."""
     if index.is_cpu:
         return index.numpy(force=True).tobytes()
-    return index.clone() if index.is_inference() else index._version
+    count = write_count(index)
+    return index.clone() if count is None else count
 
 
-def _unchanged(index: Tensor, mark: Any) -> bool:
+def _unchanged(index: Tensor, mark: _Mark) -> bool:
     if isinstance(mark, bytes):
         return mark.startswith(np.ascontiguousarray(index.numpy(force=True)).data)  # a memcmp
     if isinstance(mark, Tensor):
         return torch.equal(index, mark)
-    return not index.is_inference() and index._version == mark
+    return write_count(index) == mark
 
 
 def cached_graph(parts: Sequence[Tensor], form: Hashable, build: Callable[[], Graph]) -> Graph:
