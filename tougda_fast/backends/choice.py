@@ -130,7 +130,14 @@ def _resolve(requested: str, device: torch.device) -> str:
 
 
 def backend_name(device: torch.device | str = "cpu") -> str:
-    """The name of the back end that operators on `device` use now."""
+    """Find out which kernels the operators use now.
+
+    Args:
+        device: where the operators' inputs are.
+
+    Returns:
+        "cpu", "triton", "cuda" or "reference".
+    """
     return _resolve(_requested, torch.device(device))
 
 
@@ -160,7 +167,19 @@ def keeping_freed_memory() -> Iterator[None]:
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Run every operator on one back end, in all threads, until the block ends."""
+    """Run every operator on one back end, in all threads, until the block ends.
+
+    Args:
+        name: "cpu", "triton", "cuda", "reference" (plain torch), or "auto" for the device's best.
+
+    Raises:
+        InputError: if that back end is not available. The message says why.
+
+    Examples:
+        >>> with use_backend("reference"):
+        ...     backend_name("cpu")
+        'reference'
+    """
     global _requested
     if name != "auto":
         if name not in _BACKENDS:

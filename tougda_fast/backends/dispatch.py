@@ -4,7 +4,7 @@ The operators, `torch.ops.tougda.*`, exist for tracers and check nothing. `ops` 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, get_type_hints
 
@@ -28,14 +28,9 @@ _SCHEMA_TYPES = {
 _PLAIN = frozenset({Tensor, torch.nn.Parameter})
 
 
-def _is_eager(tensors: tuple[Tensor | None, ...]) -> bool:
-    """Whether nothing is tracing or intercepting torch's calls on these tensors."""
-    return not (
-        torch.compiler.is_compiling()
-        or has_torch_function(tensors)  # also true under a function mode
-        or dispatch_mode_is_on()
-        or torch.jit.is_tracing()
-    )
+def _is_traced() -> bool:
+    """Whether the compiler, a tracer or a dispatch mode is watching torch's calls."""
+    return torch.compiler.is_compiling() or bool(dispatch_mode_is_on()) or torch.jit.is_tracing()
 
 
 def can_run_directly(tensor: Tensor) -> bool:
@@ -43,10 +38,12 @@ def can_run_directly(tensor: Tensor) -> bool:
 
     Then torch's dispatcher has nothing to do, and it costs more than a kernel on a small graph.
     """
-    return _is_eager((tensor,)) and _are_plain((tensor,))
+    return not _is_traced() and _are_plain((tensor,))
 
 
-def _are_plain(tensors: Sequence[Tensor | None]) -> bool:
+def _are_plain(tensors: tuple[Tensor | None, ...]) -> bool:
+    if has_torch_function(tensors):  # true of any tensor under a function mode
+        return False
     try:
         for x in tensors:
             if x is not None and (type(x) not in _PLAIN or (not x.data_ptr() and x.numel())):
@@ -112,8 +109,7 @@ def _register(kind: Any, num_outputs: int) -> Callable[[Any], kernels.Outputs]:
     def run(call: Any) -> kernels.Outputs:
         flat = (*call[:start], *call[start], *call[start + 1 :]) if nested else call
         # The profiler lists what is dispatched.
-        given = tensors(flat)
-        if _is_eager(given) and _are_plain(given) and not profiler_is_on():
+        if not _is_traced() and _are_plain(tensors(flat)) and not profiler_is_on():
             return launch(call)
         return operator(*flat) if num_outputs > 1 else (operator(*flat),)
 

@@ -175,8 +175,8 @@ def weigh_backward(call: kernels.WeighBackward, *grads: Tensor) -> None:
         grad_weight = grad_weight * call.scale[senders] + grad_degree[receivers]
     grad_logit = grad_weight * gates.weight * gates.mask_slope
     if call.grad_kl is not None:
-        shares = call.grad_kl / call.gate_counts.clamp(min=1)
-        grad_logit += shares[(receivers >= forward.boundary).long()] * gates.kl_slope
+        per_gate = call.grad_kl / call.gate_counts.clamp(min=1)
+        grad_logit += per_gate[(receivers >= forward.boundary).long()] * gates.kl_slope
     if forward.mode != kernels.UNGATED:
         grads[0].copy_(_sum_by(receivers, grad_logit, rows))
         grads[1].copy_(_sum_by(senders, grad_logit, rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import torch
@@ -38,8 +38,8 @@ class _ReadAsCopy(Generic[_T]):
         self.name = name
 
     def __get__(self, domain: Domain | None, owner: type) -> _T:
-        tensor: Any = None if domain is None else domain._stored(self.name)
-        return tensor if tensor is None else tensor.clone()
+        tensor = None if domain is None else domain._stored(self.name)
+        return cast(_T, None if tensor is None else tensor.clone())
 
     def __set__(self, domain: Domain, value: object) -> None:
         raise AttributeError(f"{self.name} is fixed: make another Domain.")
@@ -84,18 +84,18 @@ class Domain:
         <Domain path: 3 nodes, 2 edges, 1 feature, 2 classes, 2 labelled>
     """
 
-    edge_index: _ReadAsCopy[torch.Tensor] = _ReadAsCopy()
     num_nodes: int
     x: Attributes
     edge_attr: Attributes
-    edge_weight: _ReadAsCopy[torch.Tensor | None] = _ReadAsCopy()
-    ptr: _ReadAsCopy[torch.Tensor | None] = _ReadAsCopy()
     y: Array | None
     labelled: Array
     ids: Array
     name: str
     origin: str
     notes: tuple[str, ...]
+    edge_index: _ReadAsCopy[torch.Tensor] = _ReadAsCopy()
+    edge_weight: _ReadAsCopy[torch.Tensor | None] = _ReadAsCopy()
+    ptr: _ReadAsCopy[torch.Tensor | None] = _ReadAsCopy()
     reading: ReadOptions | None
     columns: frozenset[str]
 

@@ -9,11 +9,20 @@ from torch import Tensor
 class collect_bottleneck:
     """Sum the `kl` of every gated layer that this thread runs inside the block.
 
-        with collect_bottleneck() as bottleneck:
-            out = model(x, edge_index)
-        loss = cross_entropy(out, y) + beta * bottleneck.loss
+    This is the structure term of the bottleneck in Eq. 8. A layer that runs twice counts twice. An
+    outer block also counts what an inner one does.
 
-    A layer that runs twice counts twice. An outer block also counts what an inner one does.
+    Attributes:
+        terms: one scalar for each call, in order.
+
+    Examples:
+        >>> from tougda_fast.nn import GIBEncoder
+        >>> model = GIBEncoder(4, 8, num_layers=2)
+        >>> with collect_bottleneck() as bottleneck:
+        ...     out = model(torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]]))
+        >>> loss = out.square().mean() + 0.01 * bottleneck.loss
+        >>> len(bottleneck.terms)
+        2
     """
 
     def __init__(self) -> None:
@@ -41,6 +50,10 @@ _open = _OpenScopes()
 
 
 def report_bottleneck(term: Tensor) -> None:
-    """Add a scalar to every open `collect_bottleneck` block of this thread."""
+    """Add a term of your own to every open `collect_bottleneck` block of this thread.
+
+    Args:
+        term: a scalar.
+    """
     for scope in _open.scopes:
         scope.terms.append(term)

@@ -1,6 +1,6 @@
 """Turns each form in which a layer may be given its edges into a `Graph`."""
 
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import torch
 from torch import Tensor
@@ -12,7 +12,20 @@ from tougda_fast.graph import Csr, Graph, plain
 from tougda_fast.nn.graph_cache import cached_graph
 
 
-def is_matrix(edges: Any) -> bool:
+class SparseTensor(Protocol):
+    """What the layers use of `torch_sparse.SparseTensor`, which need not be installed."""
+
+    def has_value(self) -> bool: ...
+
+    def sizes(self) -> list[int]: ...
+
+    def csr(self) -> tuple[Tensor, Tensor, Tensor | None]: ...
+
+
+Edges: TypeAlias = Tensor | SparseTensor | Graph  # the tensor is an edge_index or a sparse matrix
+
+
+def is_matrix(edges: Edges) -> bool:
     """Whether `edges` is a torch sparse tensor or a `torch_sparse.SparseTensor`."""
     return (
         edges.layout != torch.strided if isinstance(edges, Tensor) else hasattr(edges, "has_value")
@@ -81,18 +94,24 @@ def _from_matrix(matrix: Any) -> tuple[Graph, Tensor | None]:
 
 
 def as_graph(
-    edges: Any,
+    edges: Edges,
     num_src: int,
     num_dst: int | None,
     edge_weight: Tensor | None = None,
     reverse: bool = False,
 ) -> tuple[Graph, Tensor | None]:
-    """The graph, and its weights: `edge_weight`, or a sparse matrix's values.
+    """Find or build the `Graph` for a layer's edges.
 
     Args:
         edges: an `edge_index`, PyG's `EdgeIndex`, a sparse matrix or a `Graph`.
-        num_dst: None stands for what `edges` says, or else `num_src`.
-        reverse: row 1 of an `edge_index` sends.
+        num_src: the number of senders.
+        num_dst: the number of receivers. None stands for what `edges` says, or else `num_src`.
+        edge_weight: `[edges]`. A sparse matrix holds its own.
+        reverse: whether row 1 of an `edge_index` sends.
+
+    Returns:
+        graph: checked against the numbers of nodes.
+        weights: `edge_weight`, or a sparse matrix's values.
     """
     if isinstance(edges, Tensor) and edges.layout == torch.strided:
         if num_dst is None and hasattr(edges, "sparse_size"):

@@ -7,19 +7,28 @@ from torch import Tensor
 
 from tougda_fast import ops
 from tougda_fast.errors import InputError
-from tougda_fast.nn.connectivity import as_graph
+from tougda_fast.nn.connectivity import Edges, as_graph
 from tougda_fast.nn.gib import GIBConv
 from tougda_fast.ops import SparseFeatures
 from tougda_fast.ops.narrow import narrow_product
 
 
 class GIBEncoder(torch.nn.Module):
-    """Z = ReLU(GIBConv(Z)), `num_layers` times, with dropout between layers (Eq. 3).
+    """TO-UGDA's encoder: `Z = ReLU(GIBConv(Z))`, `num_layers` times (Eq. 3).
 
     Args:
+        in_channels: the width of the input.
+        hidden_channels: the width of each layer.
+        num_layers: the number of gated layers, at least 1.
         out_channels: the last layer's width, if it is not `hidden_channels`.
-        input_layer: start with a layer that sees each node alone.
-        conv: passed to every `GIBConv`.
+        dropout: the probability of zeroing an element between two layers, in training.
+        input_layer: start with a dense layer, which sees each node alone.
+        **conv: passed to every `GIBConv`.
+
+    Examples:
+        >>> x, edge_index = torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]])
+        >>> GIBEncoder(4, 16, num_layers=2, out_channels=8)(x, edge_index).shape
+        torch.Size([3, 8])
     """
 
     def __init__(
@@ -59,6 +68,7 @@ class GIBEncoder(torch.nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weights of every layer afresh."""
         if self.weight is not None and self.bias is not None:
             torch.nn.init.xavier_uniform_(self.weight)
             torch.nn.init.zeros_(self.bias)
@@ -68,13 +78,24 @@ class GIBEncoder(torch.nn.Module):
     def forward(
         self,
         x: Tensor | SparseFeatures,
-        edge_index: Any,
+        edge_index: Edges,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
         *,
         return_kl: bool = False,
-    ) -> Any:
-        """`[nodes, out_channels]`. With `return_kl`, `(out, kl summed over the layers)`."""
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """Encode each node.
+
+        Args:
+            x: `[nodes, in_channels]`, dense or `SparseFeatures`.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            edge_weight: `[edges]`. By default, all 1.
+            edge_attr: `[edges, edge_dim]`, if there is an `edge_dim`.
+            return_kl: return `kl`, summed over the layers, in place of reporting it to a collector.
+
+        Returns:
+            `[nodes, out_channels]`, or with `return_kl` the pair `(out, kl)`.
+        """
         graph, edge_weight = as_graph(edge_index, x.shape[0], x.shape[0], edge_weight)
         x, terms = self.embed(x), []
         for conv in self.convs:
@@ -87,11 +108,21 @@ class GIBEncoder(torch.nn.Module):
     def keep_probability(
         self,
         x: Tensor | SparseFeatures,
-        edge_index: Any,
+        edge_index: Edges,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
     ) -> Tensor:
-        """`[layers, edges]`: each layer's alpha for each edge, in the caller's order."""
+        """How likely each layer is to keep each edge.
+
+        Args:
+            x: `[nodes, in_channels]`, dense or `SparseFeatures`.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            edge_weight: `[edges]`. By default, all 1.
+            edge_attr: `[edges, edge_dim]`, if there is an `edge_dim`.
+
+        Returns:
+            `[layers, edges]`, with the edges in the order given.
+        """
         x, alphas = self.embed(x), []
         for conv in self.convs:
             alphas.append(conv.keep_probability(x, edge_index, edge_attr))
@@ -99,7 +130,7 @@ class GIBEncoder(torch.nn.Module):
         return torch.stack(alphas)
 
     def embed(self, x: Tensor | SparseFeatures) -> Any:
-        """What the first gated layer reads."""
+        """What the first gated layer reads: `x` `[nodes, in_channels]` after any input layer."""
         if self.weight is None:
             return x
         epilogue: Any = {

@@ -9,7 +9,7 @@ from torch.nn import Parameter
 
 from tougda_fast import ops
 from tougda_fast.errors import InputError
-from tougda_fast.nn.connectivity import as_graph, is_matrix
+from tougda_fast.nn.connectivity import Edges, as_graph, is_matrix
 from tougda_fast.nn.linear import linear
 from tougda_fast.nn.propagating import Propagating
 from tougda_fast.ops import Adjacency, checks
@@ -32,7 +32,7 @@ class _Normalizing(Propagating):
     def reset_parameters(self) -> None:
         self._kept = None
 
-    def _adjacency(self, x: Tensor, edges: Any, edge_weight: Tensor | None) -> Adjacency:
+    def _adjacency(self, x: Tensor, edges: Edges, edge_weight: Tensor | None) -> Adjacency:
         nodes = self._count(x)
         if self._kept is not None:
             return self._kept
@@ -55,7 +55,28 @@ class _Normalizing(Propagating):
 
 
 class GCNConv(_Normalizing):
-    """out = A_hat @ x @ W + bias (Kipf and Welling, 2017). A drop-in for PyG's `GCNConv`."""
+    """Graph convolution. A drop-in for PyG's `GCNConv`.
+
+    From "Semi-Supervised Classification with Graph Convolutional Networks" (Kipf and Welling,
+    2017):
+
+        out = A_hat @ x @ W + bias,  with A_hat = D^(-1/2) (A + I) D^(-1/2)
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first call.
+        out_channels: the width of the result.
+        improved: give added self loops a weight of 2. As in PyG, only if the edges have weights.
+        cached: keep the first A_hat, whatever graph comes later.
+        add_self_loops: whether to add I. By default, as `normalize`.
+        normalize: if false, A_hat is A as given.
+        bias: whether to learn a bias.
+        **kwargs: `aggr`, `flow` and `node_dim`, as in PyG.
+
+    Examples:
+        >>> x, edge_index = torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]])
+        >>> GCNConv(4, 8)(x, edge_index).shape
+        torch.Size([3, 8])
+    """
 
     def __init__(
         self,
@@ -78,12 +99,23 @@ class GCNConv(_Normalizing):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weights afresh, and forget what `cached` kept."""
         super().reset_parameters()
         self.lin.reset_parameters()
         if self.bias is not None:
             torch.nn.init.zeros_(self.bias)
 
-    def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
+        """Convolve the features.
+
+        Args:
+            x: `[nodes, in_channels]`.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            edge_weight: `[edges]`. By default, all 1.
+
+        Returns:
+            `[nodes, out_channels]`.
+        """
         adjacency = self._adjacency(x, edge_index, edge_weight)
         return self._diffuse_linear(x, adjacency, self.lin, self.bias)
 
@@ -92,9 +124,25 @@ class GCNConv(_Normalizing):
 
 
 class SGConv(_Normalizing):
-    """out = A_hat^K @ x @ W + bias (Wu et al., 2019). A drop-in for PyG's `SGConv`.
+    """Several steps of propagation and one linear map. A drop-in for PyG's `SGConv`.
 
-    `cached` keeps the first A_hat^K @ x.
+    From "Simplifying Graph Convolutional Networks" (Wu et al., 2019), with A_hat as in `GCNConv`:
+
+        out = A_hat^K @ x @ W + bias
+
+    Args:
+        in_channels: the width of the input, or -1 to take it from the first call.
+        out_channels: the width of the result.
+        K: the number of steps.
+        cached: keep the first A_hat^K @ x, whatever input comes later.
+        add_self_loops: whether to add a self loop to each node that has none.
+        bias: whether to learn a bias.
+        **kwargs: `aggr`, `flow` and `node_dim`, as in PyG.
+
+    Examples:
+        >>> x, edge_index = torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]])
+        >>> SGConv(4, 8, K=2)(x, edge_index).shape
+        torch.Size([3, 8])
     """
 
     def __init__(
@@ -114,11 +162,22 @@ class SGConv(_Normalizing):
         self.lin = linear(in_channels, out_channels, bias)
 
     def reset_parameters(self) -> None:
+        """Draw the weights afresh, and forget what `cached` kept."""
         super().reset_parameters()
         self.lin.reset_parameters()
         self._kept_x = None
 
-    def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
+        """Propagate the features, and map them.
+
+        Args:
+            x: `[nodes, in_channels]`.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            edge_weight: `[edges]`. By default, all 1.
+
+        Returns:
+            `[nodes, out_channels]`.
+        """
         if self._kept_x is not None:
             return self.lin(self._kept_x)
         adjacency = self._adjacency(x, edge_index, edge_weight)
@@ -133,9 +192,26 @@ class SGConv(_Normalizing):
 
 
 class APPNP(_Normalizing):
-    """h = (1 - alpha) * A_hat @ h + alpha * x, K times from h = x (Gasteiger et al., 2019).
+    """Personalised PageRank, with no weights to learn. A drop-in for PyG's `APPNP`.
 
-    A drop-in for PyG's `APPNP`. As there, `dropout` thins what the step before left of A_hat.
+    From "Predict then Propagate" (Gasteiger et al., 2019), with A_hat as in `GCNConv`:
+
+        h = (1 - alpha) * A_hat @ h + alpha * x,  K times from h = x
+
+    Args:
+        K: the number of steps.
+        alpha: the teleport probability.
+        dropout: the probability of dropping an entry of A_hat at each step, in training. As in PyG,
+            a step thins what the one before left.
+        cached: keep the first A_hat, whatever graph comes later.
+        add_self_loops: whether to add a self loop to each node that has none.
+        normalize: if false, A_hat is the adjacency matrix as given.
+        **kwargs: `aggr`, `flow` and `node_dim`, as in PyG.
+
+    Examples:
+        >>> x, edge_index = torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]])
+        >>> APPNP(K=10, alpha=0.1)(x, edge_index).shape
+        torch.Size([3, 4])
     """
 
     def __init__(
@@ -153,7 +229,17 @@ class APPNP(_Normalizing):
         checks.check_dropout(dropout)
         self.K, self.alpha, self.dropout = K, alpha, dropout
 
-    def forward(self, x: Tensor, edge_index: Any, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, edge_index: Edges, edge_weight: Tensor | None = None) -> Tensor:
+        """Propagate the features.
+
+        Args:
+            x: `[nodes, channels]`.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            edge_weight: `[edges]`. By default, all 1.
+
+        Returns:
+            `[nodes, channels]`.
+        """
         adjacency = self._adjacency(x, edge_index, edge_weight)
         if self.dropout and self.training:
             return self._flattened(self._diffuse_thinning, x, adjacency)
@@ -177,10 +263,28 @@ class APPNP(_Normalizing):
 
 
 class GCN2Conv(_Normalizing):
-    """out = ((1 - alpha) * A_hat @ x + alpha * x_0) @ ((1 - beta) * I + beta * W).
+    """The GCNII layer. A drop-in for PyG's `GCN2Conv`.
 
-    GCNII (Chen et al., 2020), with beta = log(theta / layer + 1). Without `shared_weights`, x_0 has
-    a W of its own. A drop-in for PyG's `GCN2Conv`.
+    From "Simple and Deep Graph Convolutional Networks" (Chen et al., 2020), with A_hat as in
+    `GCNConv`:
+
+        out = ((1 - alpha) * A_hat @ x + alpha * x_0) @ ((1 - beta) * I + beta * W)
+
+    Args:
+        channels: the width of the input and of the result.
+        alpha: the strength of the connection to the first features, `x_0`.
+        theta: with `layer`, sets beta = log(theta / layer + 1). Without them beta is 1.
+        layer: this layer's number, from 1.
+        shared_weights: if false, `x_0` has a W of its own.
+        cached: keep the first A_hat, whatever graph comes later.
+        add_self_loops: whether to add a self loop to each node that has none.
+        normalize: if false, A_hat is the adjacency matrix as given.
+        **kwargs: `aggr`, `flow` and `node_dim`, as in PyG.
+
+    Examples:
+        >>> x, edge_index = torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]])
+        >>> GCN2Conv(4, alpha=0.1, theta=0.5, layer=1)(x, x, edge_index).shape
+        torch.Size([3, 4])
     """
 
     def __init__(
@@ -205,13 +309,25 @@ class GCN2Conv(_Normalizing):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the weights afresh, and forget what `cached` kept."""
         super().reset_parameters()
         for weight in self.parameters():
             torch.nn.init.xavier_uniform_(weight)
 
     def forward(
-        self, x: Tensor, x_0: Tensor, edge_index: Any, edge_weight: Tensor | None = None
+        self, x: Tensor, x_0: Tensor, edge_index: Edges, edge_weight: Tensor | None = None
     ) -> Tensor:
+        """Convolve the features.
+
+        Args:
+            x: `[nodes, channels]`, from the layer before.
+            x_0: `[nodes, channels]`, the input of the first layer.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            edge_weight: `[edges]`. By default, all 1.
+
+        Returns:
+            `[nodes, channels]`.
+        """
         adjacency, alpha = self._adjacency(x, edge_index, edge_weight), self.alpha
         rows = adjacency.graph.num_dst if self._is_flat(x) else x.shape[0]
         if x_0.shape[0] > rows:

@@ -11,7 +11,7 @@ from tougda_fast import ops
 from tougda_fast.errors import InputError
 from tougda_fast.graph import Graph
 from tougda_fast.nn.bottleneck import report_bottleneck
-from tougda_fast.nn.connectivity import as_graph
+from tougda_fast.nn.connectivity import Edges, as_graph
 from tougda_fast.ops import SparseFeatures, checks
 from tougda_fast.ops.adjacency import GateMode, Norm, check_gates
 from tougda_fast.ops.narrow import narrow_product
@@ -19,24 +19,41 @@ from tougda_fast.ops.rectified import rectified_product
 
 
 class GIBConv(torch.nn.Module):
-    """out_i = r_i * (r_i * h_i + sum of m_e * r_j * h_j) + bias, over edges e from j to i (Eq. 3).
+    """TO-UGDA's graph information bottleneck layer, which convolves over sampled edges (Eq. 3).
 
-        h = x @ weight
-        m_e ~ Bernoulli(alpha_e),  alpha_e = sigmoid(<a_dst, h_i> + <a_src, h_j> + b)
-        r_i = (1 + sum of m_e into i) ** -0.5
+    For the edges e from j to i:
+
+        h     = x @ weight
+        m_e   ~ Bernoulli(alpha_e),  alpha_e = sigmoid(<a_dst, h_i> + <a_src, h_j> + b)
+        r_i   = (1 + sum of m_e into i) ** -0.5
+        out_i = r_i * (r_i * h_i + sum of m_e * r_j * h_j) + bias
 
     In evaluation m_e = alpha_e. The layer's `kl`, the mean KL divergence of its gates from `prior`,
     goes to `collect_bottleneck`.
 
     Args:
-        mode, prior, temperature: as in `ops.gated_propagate`.
+        in_channels: the width of the input.
+        out_channels: the width of the result.
+        bias: whether to learn a bias.
+        mode: the gates in training: "hard", "relaxed" or "mean", as in `ops.gated_propagate`.
+        prior: the keep probability that the gates start around, and that `kl` measures against.
+        temperature: of the "relaxed" draws.
         norm: "sym" as above; "mean" divides by the number of edges and the loop; "none" by nothing.
-        steps, teleport: propagate several times over one draw, as in `ops.diffuse`.
-        root_weight: add `x @ root`.
+        steps: how often to propagate over one draw, as in `ops.diffuse`.
+        teleport: the fraction of h that each step mixes back in.
+        root_weight: add a learned linear map of the node's own input.
         edge_dim: the width of `edge_attr`, a learned linear map of which joins the gate's logit.
         pair_dim: the width of a learned dot product of the two ends, which joins it too.
-        relu, dropout: applied to the result, in the same pass.
+        relu: apply ReLU to the result, in the same pass.
+        dropout: the probability of then zeroing an element, in training.
         gated: if false, every gate is 1 and `kl` is 0.
+
+    Examples:
+        >>> x, edge_index = torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]])
+        >>> conv = GIBConv(4, 8)
+        >>> out, kl = conv(x, edge_index, return_kl=True)
+        >>> out.shape, conv.keep_probability(x, edge_index).shape
+        (torch.Size([3, 8]), torch.Size([2]))
     """
 
     after_dropout = False  # set by an encoder that feeds this layer from ReLU and heavy dropout
@@ -100,13 +117,24 @@ class GIBConv(torch.nn.Module):
     def forward(
         self,
         x: Tensor | SparseFeatures,
-        edge_index: Any,
+        edge_index: Edges,
         edge_weight: Tensor | None = None,
         edge_attr: Tensor | None = None,
         *,
         return_kl: bool = False,
-    ) -> Any:
-        """`[nodes, out_channels]`. With `return_kl`, `(out, kl)`, and no collector gets `kl`."""
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """Draw the gates, and convolve the features.
+
+        Args:
+            x: `[nodes, in_channels]`, dense or `SparseFeatures`.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            edge_weight: `[edges]`. By default, all 1.
+            edge_attr: `[edges, edge_dim]`, if there is an `edge_dim`.
+            return_kl: return `kl` in place of reporting it to a collector.
+
+        Returns:
+            `[nodes, out_channels]`, or with `return_kl` the pair `(out, kl)`.
+        """
         h, graph, edge_weight = self._prepare(x, edge_index, edge_weight)
         options: dict[str, Any] = {
             "steps": self.steps,
@@ -132,21 +160,30 @@ class GIBConv(torch.nn.Module):
         return out
 
     def keep_probability(
-        self, x: Tensor | SparseFeatures, edge_index: Any, edge_attr: Tensor | None = None
+        self, x: Tensor | SparseFeatures, edge_index: Edges, edge_attr: Tensor | None = None
     ) -> Tensor:
-        """alpha_e for each edge, in the caller's order. A self loop is never dropped: it has 1."""
+        """How likely the layer is to keep each edge: alpha_e.
+
+        Args:
+            x: `[nodes, in_channels]`, dense or `SparseFeatures`.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            edge_attr: `[edges, edge_dim]`, if the layer has an `edge_dim`.
+
+        Returns:
+            `[edges]`, in the order given. A self loop is never dropped, so it has 1.
+        """
         h, graph, _ = self._prepare(x, edge_index, None)
         return self.alphas(h, graph, edge_attr)
 
     def alphas(self, h: Tensor, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
-        """`keep_probability`, from `h = x @ weight`."""
+        """`keep_probability` `[edges]`, from `h = x @ weight` of shape `[nodes, out_channels]`."""
         if not self.gated:
             return h.new_ones(graph.num_edges)
         senders, receivers = graph.edge_index
         return self.gate_logits(h, graph, edge_attr).sigmoid().masked_fill(senders == receivers, 1)
 
     def gate_logits(self, h: Tensor, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
-        """The logit of alpha_e, for a gated layer."""
+        """The logits `[edges]` of a gated layer's alpha_e, from `h = x @ weight`."""
         score_dst, score_src = self._node_scores().of(h)
         edge_score = self._edge_score(h, graph, edge_attr)
         senders, receivers = graph.edge_index
@@ -154,16 +191,17 @@ class GIBConv(torch.nn.Module):
         return logit if edge_score is None else logit + edge_score
 
     def _prepare(
-        self, x: Tensor | SparseFeatures, edge_index: Any, edge_weight: Tensor | None
+        self, x: Tensor | SparseFeatures, edge_index: Edges, edge_weight: Tensor | None
     ) -> tuple[Tensor, Graph, Tensor | None]:
         shape: Any = getattr(x, "shape", ())
         if len(shape) != 2 or shape[1] != self.in_channels:
             raise InputError(f"x must have shape [nodes, {self.in_channels}], not {list(shape)}.")
         return self._times(x, self.weight), *as_graph(edge_index, shape[0], shape[0], edge_weight)
 
-    def _times(self, x: Any, weight: Tensor) -> Tensor:
-        product = rectified_product if self.after_dropout and self.training else narrow_product
-        return product(x, weight)
+    def _times(self, x: Tensor | SparseFeatures, weight: Tensor) -> Tensor:
+        if self.after_dropout and self.training and isinstance(x, Tensor):
+            return rectified_product(x, weight)
+        return narrow_product(x, weight)
 
     def _node_scores(self) -> ops.LinearScores:
         return ops.LinearScores._make((self.score_weight, self.score_bias))

@@ -1,7 +1,5 @@
 """The dense map inside a layer, with the `state_dict` and initial distribution of PyG's."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -25,7 +23,7 @@ class Linear(torch.nn.Linear):
 class _LazyLinear(torch.nn.LazyLinear, Linear):
     cls_to_become = Linear
 
-    def initialize_parameters(self, x: Tensor, *_: Any) -> None:
+    def initialize_parameters(self, x: Tensor, *_: object) -> None:
         super().initialize_parameters(x)
 
 

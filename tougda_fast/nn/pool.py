@@ -27,26 +27,62 @@ def _pool(x: Tensor, batch: Tensor | None, size: int | None, reduce: str | Seque
 
 
 def global_add_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
-    """out_g = sum of x_i over the nodes i of graph g. A drop-in for PyG's."""
+    """Sum the nodes of each graph. A drop-in for PyG's function.
+
+    Args:
+        x: `[nodes, channels]`.
+        batch: integers `[nodes]`, each node's graph, in any order. None stands for one graph.
+        size: the number of graphs. By default, one more than the largest in `batch`.
+
+    Returns:
+        `[graphs, channels]`. A graph with no nodes gives 0.
+
+    Examples:
+        >>> global_add_pool(torch.tensor([[1.0], [3.0], [5.0]]), torch.tensor([0, 0, 1])).tolist()
+        [[4.0], [5.0]]
+    """
     return _pool(x, batch, size, "sum")
 
 
 def global_mean_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
-    """out_g = mean of x_i over the nodes i of graph g. A drop-in for PyG's."""
+    """Average the nodes of each graph. A drop-in for PyG's function.
+
+    Args:
+        x: `[nodes, channels]`.
+        batch: integers `[nodes]`, each node's graph, in any order. None stands for one graph.
+        size: the number of graphs. By default, one more than the largest in `batch`.
+
+    Returns:
+        `[graphs, channels]`. A graph with no nodes gives 0.
+    """
     return _pool(x, batch, size, "mean")
 
 
 def global_max_pool(x: Tensor, batch: Tensor | None, size: int | None = None) -> Tensor:
-    """out_g = max of x_i over the nodes i of graph g. A drop-in for PyG's."""
+    """Take each channel's maximum over the nodes of each graph. A drop-in for PyG's function.
+
+    Args:
+        x: `[nodes, channels]`.
+        batch: integers `[nodes]`, each node's graph, in any order. None stands for one graph.
+        size: the number of graphs. By default, one more than the largest in `batch`.
+
+    Returns:
+        `[graphs, channels]`. A graph with no nodes gives 0.
+    """
     return _pool(x, batch, size, "max")
 
 
 class Readout(torch.nn.Module):
-    """out_g = reduce of x_i over the nodes i of graph g (Eq. 4). A graph with no nodes gives 0.
+    """TO-UGDA's readout: `out_g = reduce(x_i for the nodes i of graph g)` (Eq. 4).
 
     Args:
         reduce: "sum", "mean", "max" or "min"; or several, which take one pass and stand side by
             side in the result.
+
+    Examples:
+        >>> x, batch = torch.tensor([[1.0], [3.0], [5.0]]), torch.tensor([0, 0, 1])
+        >>> Readout(["mean", "max"])(x, batch).tolist()
+        [[2.0, 3.0], [5.0, 5.0]]
     """
 
     def __init__(self, reduce: str | Sequence[str] = "mean") -> None:
@@ -61,12 +97,17 @@ class Readout(torch.nn.Module):
         ptr: Tensor | Segments | None = None,
         size: int | None = None,
     ) -> Tensor:
-        """`[graphs, reductions * channels]`. With neither `batch` nor `ptr`, `x` is one graph.
+        """Reduce the nodes of each graph. With neither `batch` nor `ptr`, `x` is one graph.
 
         Args:
-            batch: each node's graph, in any order.
-            ptr: the graphs' offsets in `x`, which take precedence and are faster.
+            x: `[nodes, channels]`.
+            batch: integers `[nodes]`, each node's graph, in any order.
+            ptr: integers `[graphs + 1]`, the graphs' offsets in `x`. They take precedence, and
+                are faster.
             size: the number of graphs. By default, as many as `batch` or `ptr` shows.
+
+        Returns:
+            `[graphs, reductions * channels]`. A graph with no nodes gives 0.
         """
         if ptr is None:
             if not isinstance(batch, Segments):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tougda_fast import ops
 from tougda_fast.errors import InputError
-from tougda_fast.nn.connectivity import as_graph, is_matrix
+from tougda_fast.nn.connectivity import Edges, as_graph, is_matrix
 from tougda_fast.nn.linear import Linear
 from tougda_fast.ops import Adjacency, checks
 from tougda_fast.ops.adjacency import Norm
@@ -29,7 +29,7 @@ def pair(x: Features) -> tuple[Tensor, Tensor | None]:
     return (x[0], x[1]) if isinstance(x, (tuple, list)) else (x, x)
 
 
-def reset(*parts: Any) -> None:
+def reset(*parts: object) -> None:
     """Reset each part that knows how, and otherwise what it holds."""
     for part in parts:
         if hasattr(part, "reset_parameters"):
@@ -42,7 +42,8 @@ class Propagating(torch.nn.Module):
     """out_i = the sum or mean of w_e * x_j, over edges e from j to i.
 
     Args:
-        aggr: "add", "sum" or "mean". They take no `aggr_kwargs`.
+        aggr: "add", "sum" or "mean", or PyG's module for one of them.
+        aggr_kwargs: must be empty, since those take no arguments.
         flow: "source_to_target", or "target_to_source" if row 1 of `edge_index` sends.
         node_dim: the dimension of the features that runs over nodes.
         decomposed_layers: PyG's bound on the edges-by-width tensor, which here never exists.
@@ -50,7 +51,7 @@ class Propagating(torch.nn.Module):
 
     def __init__(
         self,
-        aggr: Any = "add",
+        aggr: str | torch.nn.Module = "add",
         *,
         aggr_kwargs: dict[str, Any] | None = None,
         flow: str = "source_to_target",
@@ -76,7 +77,7 @@ class Propagating(torch.nn.Module):
             raise InputError(f"x must have shape [nodes, channels], not {list(x.shape)}.")
         return x.shape[self.node_dim]
 
-    def _bipartite(self, x: tuple[Any, Any], edges: Any, size: Size) -> tuple[Tensor, Adjacency]:
+    def _bipartite(self, x: tuple[Any, Any], edges: Edges, size: Size) -> tuple[Tensor, Adjacency]:
         """The senders' features, and the matrix of a plain sum or mean."""
         counts = [None if side is None else self._count(side) for side in x]
         for k, given in enumerate(size or ()):

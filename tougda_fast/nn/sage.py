@@ -6,21 +6,40 @@ import torch
 from torch import Tensor
 
 from tougda_fast.errors import InputError
+from tougda_fast.nn.connectivity import Edges
 from tougda_fast.nn.linear import linear
 from tougda_fast.nn.propagating import Features, Propagating, Size, pair, reset
 
 
 class SAGEConv(Propagating):
-    """out_i = W_l @ (the mean or sum of x_j) + bias + W_r @ x_i (Hamilton et al., 2017).
+    """GraphSAGE. A drop-in for PyG's `SAGEConv`, on bipartite graphs too.
 
-    A drop-in for PyG's `SAGEConv`, on bipartite graphs too.
+    From "Inductive Representation Learning on Large Graphs" (Hamilton et al., 2017):
+
+        out_i = W_l @ (mean of x_j over the edges from j to i) + bias + W_r @ x_i
+
+    Args:
+        in_channels: the width of the input, or those of (senders, receivers), or -1 to take it from
+            the first call.
+        out_channels: the width of the result.
+        aggr: "mean", or "sum" or "add" for a sum in its place.
+        normalize: scale each row of the result to length 1.
+        root_weight: whether to add `W_r @ x_i`.
+        project: pass the senders' features through a linear layer and ReLU first.
+        bias: whether to learn a bias.
+        **kwargs: `flow` and `node_dim`, as in PyG.
+
+    Examples:
+        >>> x, edge_index = torch.randn(3, 4), torch.tensor([[0, 1], [1, 2]])
+        >>> SAGEConv(4, 8)(x, edge_index).shape
+        torch.Size([3, 8])
     """
 
     def __init__(
         self,
         in_channels: int | tuple[int, int],
         out_channels: int,
-        aggr: Any = "mean",
+        aggr: str | torch.nn.Module = "mean",
         normalize: bool = False,
         root_weight: bool = True,
         project: bool = False,
@@ -40,9 +59,20 @@ class SAGEConv(Propagating):
             self.lin_r = linear(own, out_channels, bias=False)
 
     def reset_parameters(self) -> None:
+        """Draw the weights afresh."""
         reset(*self.children())
 
-    def forward(self, x: Features, edge_index: Any, size: Size = None) -> Tensor:
+    def forward(self, x: Features, edge_index: Edges, size: Size = None) -> Tensor:
+        """Combine each node with its neighbours.
+
+        Args:
+            x: `[nodes, in_channels]`, or a pair with the senders' and the receivers' features.
+            edge_index: `[2, edges]`, where row 0 sends; or a sparse matrix, or a `Graph`.
+            size: the numbers of (senders, receivers), if `x` does not show both.
+
+        Returns:
+            `[receivers, out_channels]`.
+        """
         sent, own = pair(x)
         if self.project:
             sent = self.lin(sent).relu_()

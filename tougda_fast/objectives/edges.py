@@ -13,10 +13,22 @@ from tougda_fast.nn.encoder import GIBEncoder
 def edge_contrast(
     encoder: GIBEncoder, x: Tensor, graph: Graph, edge_attr: Tensor | None, samples: int = 512
 ) -> Tensor:
-    """The mean of -log sigmoid(logit(j -> i) - logit(l -> k)), by the first layer's gates.
+    """Teach the first layer's gates to tell an edge from a random pair of nodes.
+
+        mean of -log sigmoid(logit(j -> i) - logit(l -> k))
 
     j -> i is a random edge, and k and l are random nodes. Both pairs have that edge's attributes.
     With i in place of k, the receiver's score would cancel, and so never be trained.
+
+    Args:
+        encoder: a gated encoder. Only its first layer's gates get a gradient.
+        x: `[nodes, in_channels]`.
+        graph: the edges.
+        edge_attr: `[edges, edge_dim]` if the encoder has an `edge_dim`, and otherwise None.
+        samples: the number of edges to draw.
+
+    Returns:
+        A scalar, which is 0 for a graph without edges.
     """
     if not graph.num_edges:
         return x.new_zeros(())
@@ -30,8 +42,8 @@ def edge_contrast(
     conv = encoder.convs[0]
     with torch.no_grad():  # left to move, the features would follow communities and not classes
         h = encoder.embed(x.index_select(0, ends)) @ conv.weight
-    real, made_up = conv.gate_logits(h, _pairs(samples, x.device), edge_attr).view(2, samples)
-    return softplus(made_up - real).mean()
+    real, random_pair = conv.gate_logits(h, _pairs(samples, x.device), edge_attr).view(2, samples)
+    return softplus(random_pair - real).mean()
 
 
 @functools.cache

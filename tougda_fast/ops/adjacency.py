@@ -252,9 +252,23 @@ def gated_adjacency(
     norm: Norm = "sym",
     dtype: torch.dtype = torch.float32,
 ) -> tuple[Adjacency, Tensor]:
-    """Draw Eq. 3's gates, for features of `dtype`. Returns the matrix and `kl`.
+    """Draw the gates of Eq. 3 once, as a matrix that several products can share.
 
-    The other arguments are those of `gated_propagate`.
+    Args:
+        graph: a square graph.
+        score_dst: `[nodes]`, each node's part of the logit of an edge that it receives.
+        score_src: `[nodes]`, its part for an edge that it sends.
+        edge_score: `[edges]`, added to the logits, in the order that the graph was built from.
+        edge_weight: `[edges]`, in the same order.
+        mode: "hard", "relaxed" or "mean", as in `gated_propagate`.
+        prior: the keep probability that `kl` measures against.
+        temperature: of the "relaxed" draws.
+        norm: "sym", "mean" or "none", as in `gated_propagate`.
+        dtype: that of the features which the matrix will multiply.
+
+    Returns:
+        adjacency: the gated, normalised matrix, with its self loops.
+        kl: a scalar, as in `gated_propagate`.
     """
     check_gates(mode, prior, temperature, norm)
     fused_norm: Norm = "none" if isinstance(graph, SampledGraph) else norm
@@ -276,10 +290,25 @@ def normalized_adjacency(
     loop_weight: float = 1.0,
     dtype: torch.dtype = torch.float32,
 ) -> Adjacency:
-    """The ungated matrix, for features of `dtype`. Without weights, the graph caches it.
+    """The normalised matrix of a graph, without gates. Without weights, the graph caches it.
 
-    A node without a self loop gets one of `loop_weight`; one with several keeps its last. With a
-    `loop_weight` of 0, self loops are edges like any other.
+    Args:
+        graph: square, unless `loop_weight` is 0 and `norm` is not "sym".
+        edge_weight: `[edges]`, in the order that the graph was built from.
+        norm: "sym", "mean" or "none", as in `propagate`.
+        loop_weight: the weight of the self loop that a node without one gets. A node with several
+            keeps its last. With 0, self loops are edges like any other.
+        dtype: that of the features which the matrix will multiply.
+
+    Returns:
+        The matrix, for `aggregate` and `diffuse`.
+
+    Examples:
+        >>> from tougda_fast import ops
+        >>> graph = Graph.from_edge_index(torch.tensor([[0], [1]]))
+        >>> matrix = ops.normalized_adjacency(graph, norm="mean")
+        >>> ops.aggregate(torch.eye(2), matrix).tolist()
+        [[1.0, 0.0], [0.5, 0.5]]
     """
     checks.check_choice("norm", norm, _NORMS)
     checks.check_graph(

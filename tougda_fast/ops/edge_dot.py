@@ -45,9 +45,15 @@ def edge_dot(x_dst: Tensor, x_src: Tensor, graph: Graph) -> Tensor:
     Args:
         x_dst: `[receivers, width]`.
         x_src: `[senders, width]`.
+        graph: the edges.
 
     Returns:
         `[edges]`, in the order that the graph was built from. Half precision gives float32.
+
+    Examples:
+        >>> x = torch.tensor([[1.0, 2.0], [3.0, 4.0]])
+        >>> edge_dot(x, x, Graph.from_edge_index(torch.tensor([[0, 0], [1, 0]]))).tolist()
+        [11.0, 5.0]
     """
     checks.check_graph(graph)
     x_dst = checks.matrix("x_dst", x_dst, graph.num_dst, graph.device)

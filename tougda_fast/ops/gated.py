@@ -23,16 +23,26 @@ from tougda_fast.ops.narrow import NarrowProduct
 
 
 class LinearScores(NamedTuple):
-    """score_dst = h @ weight[0] + bias, and score_src = h @ weight[1]."""
+    """Node scores that are a linear map of `h`, which `gated_propagate` computes in its own pass.
+
+        score_dst = h @ weight[0] + bias
+        score_src = h @ weight[1]
+
+    Attributes:
+        weight: `[2, width]`.
+        bias: `[1]`.
+    """
 
     weight: Tensor  # [2, width]
     bias: Tensor  # [1]
 
     def of(self, h: Tensor) -> tuple[Tensor, Tensor]:
+        """`score_dst` and `score_src`, `[nodes]` each, for `h` of shape `[nodes, width]`."""
         h = checks.matrix("h", h)
         return _apart(NarrowProduct.apply(h, *self.checked(h), True))
 
     def checked(self, h: Tensor) -> tuple[Any, Any]:
+        """The weight and the bias in the dtype of `h`. A wrong shape raises `InputError`."""
         weight = checks.matrix("The scores' weight", self.weight, 2, h.device)
         if weight.shape[1] != h.shape[1]:
             raise InputError(f"The scores take width {weight.shape[1]}, but h has {h.shape[1]}.")
@@ -58,9 +68,10 @@ class _GatedPropagate(torch.autograd.Function):
         edge_weight: Tensor | None,
         residual: Tensor | None,
         bias: Tensor | None,
-        p: Any,
+        p: product.Product,
         settings: Settings,
     ) -> tuple[Tensor, Tensor]:
+        assert p.csr is not None
         linear, scores = first.ndim == 2, (first, second)
         if linear:
             scores = _apart(*dispatch.narrow_product(kernels.NarrowProduct(h, *scores, True)))
@@ -114,7 +125,9 @@ def gated_propagate(
     relu: bool = False,
     dropout: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
-    """Propagate over a sampled subgraph (Eq. 3). For an edge e from j to i:
+    """Propagate over a sampled subgraph (Eq. 3).
+
+    For an edge e from j to i:
 
         alpha_e = sigmoid(score_dst[i] + score_src[j] + edge_score[e])
         w_e     = edge_weight[e] * m_e,  with m_e ~ Bernoulli(alpha_e)
@@ -125,19 +138,35 @@ def gated_propagate(
 
     Args:
         h: `[nodes, width]`.
-        score_dst, score_src: `[nodes]` each, or one `LinearScores` in place of both.
-        edge_score, edge_weight: `[edges]`, in the order that the graph was built from.
+        graph: a square graph.
+        score_dst: `[nodes]`, or a `LinearScores` in place of both scores.
+        score_src: `[nodes]`.
+        edge_score: `[edges]`, in the order that the graph was built from.
+        edge_weight: `[edges]`, in the same order.
         mode: "hard" draws m_e, with a straight-through gradient; "relaxed" draws a binary concrete
-            sample at `temperature`; "mean" takes m_e = alpha_e.
+            sample; "mean" takes m_e = alpha_e.
         prior: the keep probability that `kl` measures against.
+        temperature: of the "relaxed" draws.
         norm: "sym" as above; "mean" divides by the number of edges, kept or not, and the loop;
             "none" by nothing.
-        steps, teleport: as in `diffuse`. All steps share one draw.
-        residual, bias, relu, dropout: applied to the result in that order, in the same pass.
+        steps: how often to propagate, as in `diffuse`. All steps use one draw.
+        teleport: the fraction of `h` that each step mixes back in.
+        residual: `[nodes, width]`, added to the result.
+        bias: `[width]`, added before ReLU.
+        relu: apply ReLU to the result, in the same pass.
+        dropout: the probability of then zeroing an element. Pass 0 when evaluating.
 
     Returns:
-        The result `[nodes, width]`, and the mean of KL(Bernoulli(alpha_e) || Bernoulli(prior)) over
-        the edges that are not self loops (0 if there are none).
+        out: `[nodes, width]`.
+        kl: the mean of KL(Bernoulli(alpha_e) || Bernoulli(prior)) over the edges that are not self
+            loops, or 0 if there are none.
+
+    Examples:
+        >>> graph = Graph.from_edge_index(torch.tensor([[0], [1]]))
+        >>> score = torch.zeros(2)  # so the edge is kept with probability 0.5
+        >>> out, kl = gated_propagate(torch.eye(2), graph, score, score, mode="mean", norm="none")
+        >>> out.tolist()
+        [[1.0, 0.0], [0.5, 1.0]]
     """
     product.check_repeatable(graph, steps, teleport)
     h = checks.matrix("h", h, graph.num_src, graph.device)

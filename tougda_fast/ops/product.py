@@ -212,9 +212,15 @@ def aggregate(
     Args:
         h: `[senders, width]`.
         adjacency: from `gated_adjacency` or `normalized_adjacency`.
+        gain: the factor on the product.
         residual: `[receivers, width]`.
-        bias: `[width]`.
-        dropout: the probability of zeroing an element. Pass 0 when evaluating.
+        residual_gain: the factor on `residual`.
+        bias: `[width]`, added before ReLU.
+        relu: apply ReLU to the result, in the same pass.
+        dropout: the probability of then zeroing an element. Pass 0 when evaluating.
+
+    Returns:
+        `[receivers, width]`.
     """
     _check_adjacency(adjacency)
     gains = float(gain), 0.0, float(residual_gain)
@@ -232,10 +238,22 @@ def diffuse(
     relu: bool = False,
     dropout: float = 0.0,
 ) -> Tensor:
-    """Repeat `x = (1 - teleport) * adjacency @ x + teleport * h` from `x = h`.
+    """Repeat `x = (1 - teleport) * adjacency @ x + teleport * h`, starting from `x = h`.
 
-    With a teleport this is personalised PageRank. `residual`, `bias`, `relu` and `dropout` follow
-    the last step, as in `aggregate`.
+    With a teleport this is personalised PageRank.
+
+    Args:
+        h: `[senders, width]`.
+        adjacency: square, unless there is one step and no teleport.
+        steps: the number of repeats, 0 or more.
+        teleport: the fraction of `h` that each step mixes back in.
+        residual: `[receivers, width]`, added after the last step.
+        bias: `[width]`, added before ReLU.
+        relu: apply ReLU to the result, in the same pass.
+        dropout: the probability of then zeroing an element. Pass 0 when evaluating.
+
+    Returns:
+        `[receivers, width]`.
     """
     _check_adjacency(adjacency)
     check_repeatable(adjacency.graph, steps, teleport)
@@ -254,7 +272,22 @@ def activate(
     relu: bool = False,
     dropout: float = 0.0,
 ) -> Tensor:
-    """`dropout(relu(x + residual + bias))`: the epilogue of `aggregate`, after a dense layer."""
+    """`dropout(relu(x + residual + bias))` in one pass, as after a dense layer.
+
+    Args:
+        x: `[rows, width]`.
+        residual: `[rows, width]`.
+        bias: `[width]`, added before ReLU.
+        relu: apply ReLU to the result, in the same pass.
+        dropout: the probability of then zeroing an element. Pass 0 when evaluating.
+
+    Returns:
+        `[rows, width]`.
+
+    Examples:
+        >>> activate(torch.tensor([[-3.0, 1.0]]), bias=torch.ones(2), relu=True).tolist()
+        [[0.0, 2.0]]
+    """
     x = checks.matrix("x", x)
     if residual is None and bias is None and not relu and not dropout:
         return x

@@ -141,11 +141,16 @@ def segment_reduce(
 
     Args:
         src: `[rows, width]`, or `[rows]`.
-        indptr: integers `[segments + 1]`, from 0 to `rows`.
+        indptr: integers `[segments + 1]`, from 0 to `rows`; or the `segments` of a batch.
         reduce: "sum", "mean", "max" or "min", or several of them, which take one pass.
 
     Returns:
         `[segments, width]`; with several reductions, their results side by side, in that order.
+
+    Examples:
+        >>> src = torch.tensor([[1.0], [3.0], [5.0]])
+        >>> segment_reduce(src, torch.tensor([0, 2, 3]), ["mean", "max"]).tolist()
+        [[2.0, 3.0], [5.0, 5.0]]
     """
     at = layout(reduce)
     if isinstance(src, Tensor) and src.ndim == 1:
@@ -158,11 +163,16 @@ def segment_reduce(
 
 
 def group_rows(x: Tensor, batch: Tensor, size: int | None = None) -> tuple[Tensor, Segments]:
-    """The rows of `x` with those of each group together, and the groups as segments.
+    """Bring the rows of each group together.
 
     Args:
+        x: `[rows, ...]`.
         batch: each row's group, as integers `[rows]` in any order.
         size: the number of groups. By default, one more than the largest.
+
+    Returns:
+        grouped: the rows of `x`, sorted stably by group.
+        segments: the groups' places in `grouped`.
     """
     _check_integers("batch", batch)
     if batch.shape != x.shape[:1] or batch.device != x.device:

@@ -1,7 +1,7 @@
 """Sparse input features, multiplied by a layer's weights with the propagation kernel."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -12,12 +12,26 @@ from tougda_fast.ops import checks
 from tougda_fast.ops.adjacency import Adjacency
 from tougda_fast.ops.product import aggregate
 
+if TYPE_CHECKING:
+    from scipy.sparse import sparray, spmatrix
+
 
 class SparseFeatures:
-    """A constant sparse matrix `[rows, columns]`, arranged for `x @ weight` and its gradient."""
+    """A constant sparse matrix `[rows, columns]`, arranged for `x @ weight` and its gradient.
 
-    def __init__(self, matrix: Any, device: torch.device | str | None = None) -> None:
-        """Take a scipy sparse matrix, or a torch tensor of any layout."""
+    Args:
+        matrix: a scipy sparse matrix, or a torch tensor of any layout. It is copied.
+        device: where to keep it. By default, where it is.
+
+    Examples:
+        >>> x = SparseFeatures(torch.tensor([[0.0, 2.0], [0.0, 0.0]]))
+        >>> (x @ torch.tensor([[1.0], [10.0]])).tolist()
+        [[20.0], [0.0]]
+    """
+
+    def __init__(
+        self, matrix: "Tensor | sparray | spmatrix", device: torch.device | str | None = None
+    ) -> None:
         if isinstance(matrix, Tensor):
             if matrix.requires_grad:
                 raise InputError("Sparse features are constants: detach them, or pass them dense.")
@@ -34,7 +48,8 @@ class SparseFeatures:
             )
         if not values.isfinite().all():
             raise InputError("Sparse features must be finite.")
-        self._graph = Graph.from_edge_index(index.flip(0).to(device), tuple(matrix.shape)[::-1])
+        rows, columns = matrix.shape
+        self._graph = Graph.from_edge_index(index.flip(0).to(device), (columns, rows))
         self._values = values.to(device)[self._graph._csr.origin]
 
     @property
@@ -78,7 +93,18 @@ def sparse_product(
     relu: bool = False,
     dropout: float = 0.0,
 ) -> Tensor:
-    """`dropout(relu(x @ weight + bias))`, for `weight` of shape `[columns, width]`."""
+    """`dropout(relu(x @ weight + bias))`, in one pass.
+
+    Args:
+        x: `[rows, columns]`.
+        weight: `[columns, width]`.
+        bias: `[width]`, added before ReLU.
+        relu: apply ReLU to the result, in the same pass.
+        dropout: the probability of then zeroing an element. Pass 0 when evaluating.
+
+    Returns:
+        `[rows, width]`.
+    """
     if not isinstance(x, SparseFeatures):
         x = SparseFeatures(x)
     weight = checks.matrix("weight", weight, x.shape[1])

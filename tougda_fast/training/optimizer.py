@@ -13,7 +13,14 @@ from torch.optim.sgd import sgd
 
 
 class Optimizer(torch.nn.Module):
-    """Trains the parameters of `module`. SGD has a momentum of 0.9."""
+    """An optimiser whose whole state is in its `state_dict`, so that a checkpoint holds it.
+
+    Args:
+        module: whose parameters to train.
+        kind: "adam", or "sgd" with a momentum of 0.9.
+        lr: the learning rate. A schedule may change the buffer `lr`; `full_lr` keeps this value.
+        weight_decay: the factor of an L2 penalty.
+    """
 
     lr: Tensor  # on the device, so that a captured step sees it change
 
