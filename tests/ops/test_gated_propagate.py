@@ -117,7 +117,7 @@ def test_a_nan_score_reaches_the_result(backend, mode):
 def test_two_domains_in_one_graph_each_get_their_own_mean_kl(backend):
     first, second = random_edges(30, 900), random_edges(400, 3000)
     joined = Graph.from_edge_index(torch.cat([first, second + 30], dim=1), 430)
-    joined.boundary = 30
+    joined = Graph._unchecked(joined.csr, 430, boundary=30)
 
     def apart(dst, src):
         parts = (first, slice(30), 30), (second, slice(30, None), 400)

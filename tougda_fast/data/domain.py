@@ -93,11 +93,11 @@ class Domain:
     name: str
     origin: str
     notes: tuple[str, ...]
+    reading: ReadOptions | None
+    columns: frozenset[str]
     edge_index: _ReadAsCopy[torch.Tensor] = _ReadAsCopy()
     edge_weight: _ReadAsCopy[torch.Tensor | None] = _ReadAsCopy()
     ptr: _ReadAsCopy[torch.Tensor | None] = _ReadAsCopy()
-    reading: ReadOptions | None
-    columns: frozenset[str]
 
     def __init__(
         self,
