@@ -206,3 +206,14 @@ def test_a_run_can_write_its_predictions_as_parquet(train, tables):
     train("--out", "run", "--parquet")
     ids = pd.read_parquet("run/predictions.parquet")["id"]
     assert ids.tolist() == predictions("target/nodes.csv")["id"].tolist()
+
+
+def test_a_folder_from_before_receipts_resumes_in_place(train, tables, monkeypatch):
+    train("--out", "whole")
+    with monkeypatch.context() as patch:
+        patch.setattr(RunFolder, "keep_report", lambda *_: os.close(-1))
+        train("--out", "run", OFTEN, fails=True)
+    for receipt in list(Path("run").rglob("*.receipt")):
+        receipt.unlink()
+    train("--out", "run", "--resume")
+    assert outcome("run") == outcome("whole")

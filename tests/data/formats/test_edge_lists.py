@@ -85,9 +85,15 @@ def test_pygdas_folder_needs_no_features(tmp_path):
         ({"g.edgelist": "# nothing\n"}, "g.edgelist"),
         ({"g.edgelist": "0 2\n", "labels.txt": "a\nb\n"}, "row 1: target '2' is not an id"),
         ({"g.edgelist": "0 1\n", "labels.txt": "0 a\n0 b\n"}, "row 2: id '0' is repeated"),
+        ({"g.edgelist": "0 1\n", "labels.csv": "id,label,name\n0,1,a\n"}, "Call it nodes.csv"),
         ({"edges.csv": "source,target\n0,1\n", "node.csv": "id\n0\n1\n"}, "has no nodes.csv"),
     ],
 )
 def test_a_faulty_folder_is_refused(tmp_path, files, message):
     with pytest.raises(InputError, match=message):
         load_domain(write(tmp_path, files))
+
+
+def test_a_table_of_labels_is_read_by_its_header(tmp_path):
+    write(tmp_path, {"edges.csv": "from,to\n10,2\n2,7\n", "labels.csv": 'Topic,ID\n"a, b",7\n'})
+    assert contents(load_domain(tmp_path))["y"] == [None, "a, b", None]

@@ -54,3 +54,13 @@ def test_a_set_joins_the_fields_of_its_graphs(collect):
     domain = as_domain(collect([converted(height=[1.5, 0.25, h])[0] for h in (2.0, 7.0)]))
     assert domain.x.numeric.ravel().tolist() == [1.5, 0.25, 2, 1.5, 0.25, 7]
     assert domain.edge_weight.tolist() == [5, 5, 2, 2] * 2
+
+
+def test_a_label_or_weight_of_the_nodes_is_not_taken_for_the_graphs_or_the_edges():
+    bond = torch.tensor([[0, 1], [1, 0]])
+    graphs = [
+        pyg.data.Data(edge_index=bond, num_nodes=n, label=["C"] * n, weight=torch.full((n,), 12.0))
+        for n in (2, 3)
+    ]
+    domain = as_domain(graphs)
+    assert (domain.y, domain.edge_weight, domain.x.names) == (None, None, ("weight",))

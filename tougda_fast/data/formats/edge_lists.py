@@ -58,7 +58,7 @@ class Rows:
                 stream,
                 sep=self._separator,
                 header=None,
-                comment="#" if self.comments else None,
+                comment="#" if _are_whole(self.top[-1][:2]) else None,  # text ids may hold one
                 dtype=object,
                 keep_default_na=False,
                 na_values=[""],

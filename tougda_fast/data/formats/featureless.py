@@ -11,8 +11,8 @@ from tougda_fast.data.formats.header import edge_end_names
 from tougda_fast.data.formats.joining import end_columns, join_network, node_keys, roles
 from tougda_fast.data.formats.parquet import is_parquet, read_parquet
 from tougda_fast.data.formats.table import Table
-from tougda_fast.data.formats.table_files import read_edge_table
-from tougda_fast.data.text import as_integers
+from tougda_fast.data.formats.table_files import read_edge_table, read_samples
+from tougda_fast.data.text import as_integers, listed
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
 
@@ -45,10 +45,11 @@ def read_featureless(
     if label_file is None:
         nodes = Table.of(pd.DataFrame({options.id_column: []}, dtype=object), name, options)
     else:
-        nodes = read_label_list(label_file, options)
+        nodes = _read_labels(label_file, options)
     id_column = roles(nodes)[0]
     if id_column in nodes:
-        nodes.refuse_repeats(given := nodes.keys(id_column), id_column)
+        given = nodes.keys(id_column).astype(str).astype(object)
+        nodes.refuse_repeats(given, id_column)
         ids = _distinct(given, *(edges.keys(end) for end in end_columns(edges)))
         frame = nodes.frame.drop(columns=id_column).set_axis(given).reindex(ids)
     else:
@@ -59,6 +60,21 @@ def read_featureless(
     frame = frame.assign(**{id_column: ids if numbers is None else numbers})
     nodes = Table.of(frame.reset_index(drop=True), nodes.name, options)
     return Domain(**join_network(nodes, node_keys(nodes), edges), name=name)
+
+
+def _read_labels(file: File, options: ReadOptions) -> Table:
+    if not (is_parquet(file) or has_header(file, [[options.id_column]], options)):
+        return read_label_list(file, options)
+    table = read_samples(file, options.id_column, options, "Pass `id_column=`.")
+    id_column, label_column = roles(table)
+    others = [column for column in table.frame if not column.startswith("unnamed:_")]
+    others.remove(id_column)
+    if len(others) != 1:  # Further columns may spell out the label, so they cannot be features.
+        raise InputError(
+            f"{file} must hold a column of ids and one of labels, but has {listed(table.frame)}. "
+            "Call it nodes.csv if the other columns are features."
+        )
+    return table.renamed(others[0], label_column)
 
 
 def _distinct(*columns: Array) -> Array:

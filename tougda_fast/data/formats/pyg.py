@@ -22,16 +22,17 @@ _STRUCTURE = ("num_nodes", "ptr", "batch")
 
 def read_data(data: Any, options: ReadOptions) -> Domain:
     """One graph whose nodes are classified, or the graphs of a `Batch`."""
-    fields = _fields(data, options)
+    samples = len(data.ptr) - 1 if "ptr" in data else None
+    fields = _fields(data, _field_names([data], samples, options), options)
     return _domain([data], [fields], fields | {"ptr": getattr(data, "ptr", None)}, options)
 
 
 def read_data_list(graphs: Sequence[Any], options: ReadOptions) -> Domain:
     """A set of graphs, unless it is one graph with a label for each node, as in Planetoid."""
-    parts = []
+    parts, names = [], _field_names(graphs, 1, options)
     for i, graph in enumerate(graphs):
         try:
-            parts.append(_fields(graph, options))
+            parts.append(_fields(graph, names, options))
         except InputError as error:
             raise InputError(f"{_NAME}, graph {i}: {error}") from None
     labels = [part["y"] for part in parts]
@@ -45,16 +46,40 @@ def read_data_list(graphs: Sequence[Any], options: ReadOptions) -> Domain:
     return _domain(graphs, parts, fields, options)
 
 
-def _fields(data: Any, options: ReadOptions) -> dict[str, Any]:
+def _field_names(
+    graphs: Sequence[Any], samples: int | None, options: ReadOptions
+) -> dict[str, list[str]]:
+    """The fields that may hold "y" and "edge_weight", the likelier first.
+
+    `from_networkx` keeps the names label and weight, for nodes, edges and graphs alike, so they
+    count only if their length fits in every graph. A graph has `samples` labels, or one per node.
+    """
+
+    def length(value: Any) -> int:
+        return len(value) if isinstance(value, list) or getattr(value, "ndim", 0) else 1
+
+    names = {"y": ["y"], "edge_weight": ["edge_weight"]}
+    if options.label_column != DEFAULT_OPTIONS.label_column:
+        names["y"].insert(0, column_key(options.label_column))
+    elif all(length(g["label"]) == (samples or g.num_nodes) for g in graphs if "label" in g):
+        names["y"].append("label")
+    if all(length(g["weight"]) == g.num_edges for g in graphs if "weight" in g):
+        names["edge_weight"].append("weight")
+    return names
+
+
+def _fields(data: Any, names: dict[str, list[str]], options: ReadOptions) -> dict[str, Any]:
     """One graph's arguments of `Domain`, and under "used" the keys that they came from."""
     ignored, used = {*map(column_key, options.ignore)}, {*_STRUCTURE}
-    present = {column_key(key): key for key in data.keys() if data[key] is not None}  # noqa: SIM118
+    keys = (key for key in data.keys() if data[key] is not None)  # noqa: SIM118
+    present = {name: key for key in sorted(keys) if (name := column_key(key)) not in ignored}
 
-    def get(*names: str) -> Any:
-        for key in (present[name] for name in names if name in present and name not in ignored):
-            used.add(key)
-            return to_matrix(data[key], key)
-        return None
+    def get(*wanted: str) -> Any:
+        key = next((present[name] for name in wanted if name in present), None)
+        if key is None:
+            return None
+        used.add(key)
+        return to_matrix(data[key], key)
 
     edges = get("edge_index")
     if edges is None:
@@ -64,14 +89,11 @@ def _fields(data: Any, options: ReadOptions) -> dict[str, Any]:
     x = get("x", "pos")
     if "num_nodes" in data or x is not None:
         stated = data.num_nodes if "num_nodes" in data else x.shape[0]
-    label = column_key(options.label_column)
-    y = get("y", label) if label == DEFAULT_OPTIONS.label_column else get(label, "y")
+    y = get(*names["y"])
     y = None if y is None else np.atleast_1d(to_array(y, "y"))
     if stated is None and y is not None and len(y) > 1:
         stated = data.num_nodes if "ptr" in data else len(y)
-    # `from_networkx` keeps the name weight, which may also be a node's or the graph's.
-    is_per_edge = "weight" in data and getattr(data["weight"], "shape", ())[:1] == ends.shape[1:]
-    own_weight = get("edge_weight", *["weight"] * is_per_edge)
+    own_weight = get(*names["edge_weight"])
     return {
         "edge_index": ends,
         "num_nodes": count_nodes(ends, stated),
