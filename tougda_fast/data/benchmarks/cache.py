@@ -1,4 +1,4 @@
-"""A sparse copy of a network that is slow to parse."""
+"""A sparse copy of a graph that is slow to parse."""
 
 import contextlib
 import zipfile
@@ -15,11 +15,12 @@ from tougda_fast.files import replacing
 
 
 def cache_path(name: str) -> Path:
+    """Where the parsed copy of the benchmark `name` is kept."""
     return cache_folder() / "parsed-1" / f"{name}.npz"  # The number changes with the contents.
 
 
 def cached(name: str, parse: Callable[[], Domain]) -> Domain:
-    """The saved network, or else the parsed one, which is then saved if the disk allows."""
+    """The saved graph, or else the parsed one, which is then saved if the disk allows."""
     path = cache_path(name)
     damage = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error)
     with contextlib.suppress(*damage), path.open("rb") as stream:

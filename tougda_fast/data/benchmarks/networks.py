@@ -17,11 +17,13 @@ _TWITCH_FEATURES = 3170  # over all languages; no single one uses every feature
 
 
 def read_cdne(folder: Folder, name: str) -> Domain:
+    """The graph of the folder's `.mat` file, without its weights."""
     domain = Domain(**mat_arguments(folder.require("*.mat").path), name=name)
     return tidied(domain, directed=False, weighted=False)
 
 
 def read_airports(folder: Folder, name: str) -> Domain:
+    """The graph of an edge list and a file of labels, with its nodes in order of id."""
     table = read_numbers(folder.require("*.txt"), columns=2, skip=1)
     ids, y = table[np.argsort(table[:, 0])].T
     senders, receivers = np.searchsorted(ids, read_numbers(folder.require("*.edgelist"))).T
@@ -30,6 +32,7 @@ def read_airports(folder: Folder, name: str) -> Domain:
 
 
 def read_twitch(folder: Folder, name: str) -> Domain:
+    """The graph of one language's users, with binary features and the label `mature`."""
     rows = csv.DictReader(folder.require("*_target.csv").text().splitlines())
     mature = {int(row["new_id"]): int(row["mature"] == "True") for row in rows}
     nodes = range(len(mature))

@@ -56,13 +56,16 @@ class Benchmark:
 
     @property
     def size(self) -> str:
+        """Its number of samples, as text."""
         return f"{self.samples:,} {self.level}s"
 
     @property
     def on_disk(self) -> bool:
+        """Whether it can be loaded without a download."""
         return cache_path(self.name).is_file() or all(r.on_disk() for r in self.remotes)
 
     def folder(self) -> Folder:
+        """Its files, which are downloaded if they are not on disk."""
         files = [file for remote in self.remotes for file in remote.fetch()]
         return Folder(files[0].path, files)
 

@@ -16,6 +16,7 @@ _TIMEOUT_SECONDS = 30
 
 
 def cache_folder() -> Path:
+    """`TOUGDA_CACHE`, or else the platform's cache folder for this library."""
     if chosen := os.environ.get("TOUGDA_CACHE"):
         return Path(chosen).expanduser()
     import pooch
@@ -37,10 +38,12 @@ class Remote:
 
     @property
     def filename(self) -> str:
+        """The name of the file that is downloaded."""
         return self.urls[0].rsplit("/", 1)[1]
 
     @property
     def is_archive(self) -> bool:
+        """Whether the download is a zip archive."""
         return self.filename.endswith(".zip")
 
     def on_disk(self) -> bool:

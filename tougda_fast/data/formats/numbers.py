@@ -39,6 +39,7 @@ def read_rows(file: File, dtype: Any, count: int, what: str, columns: int | None
 
 
 def check_rows(file: File, rows: int, count: int, what: str) -> None:
+    """Refuse a file whose number of `rows` is not the `count` of `what` it describes."""
     if rows != count:
         raise InputError(
             f"{file} has {rows:,} rows, but there are {count:,} {what}. A file is truncated, or "

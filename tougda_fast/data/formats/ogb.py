@@ -29,6 +29,7 @@ _ARXIV_YEARS = {"train": "-2017", "valid": "2018", "test": "2019-"}
 
 
 def require_extra(*packages: str) -> None:
+    """Refuse, with the command to install them, if any of these optional packages is missing."""
     for package in packages:
         if importlib.util.find_spec(package) is None:
             raise InputError(

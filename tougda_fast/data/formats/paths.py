@@ -73,7 +73,7 @@ _LAYOUTS = (
     (["*_graph_indicator.txt", "*_graph_labels.txt", "*_A.txt"], read_tu),
     (["*_docs.txt"], read_pygda),
     (["edge_index.npy", "x.npy"], read_npy_folder),
-    ([*_EDGE_LISTS, *_tables("*labels")], _read_featureless),
+    ([*_EDGE_LISTS, *_tables("*labels", "*label")], _read_featureless),
 )
 
 

@@ -1,4 +1,4 @@
-"""The `_docs.txt`, `_edgelist.txt` and `_labels.txt` files of pygda's citation networks."""
+"""The `_docs.txt`, `_edgelist.txt` and `_labels.txt` files of pygda's citation graphs."""
 
 import numpy as np
 import scipy.sparse as sp
