@@ -62,7 +62,8 @@ def without_repeats(command: Any, words: Sequence[str]) -> list[str]:
         if word.startswith("--"):
             groups.append([])
         groups[-1].append(word)
-    types, first_use, kept = _flag_types(command), {}, [groups[0]]
+    types, kept = _flag_types(command), [groups[0]]
+    first_use: dict[str, list[str]] = {}
     for group in groups[1:]:
         name = group[0][2:].partition("=")[0].replace("-", "_")
         name = name if name in types else name.removeprefix("no_")

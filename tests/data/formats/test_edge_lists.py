@@ -97,3 +97,12 @@ def test_a_faulty_folder_is_refused(tmp_path, files, message):
 def test_a_table_of_labels_is_read_by_its_header(tmp_path):
     write(tmp_path, {"edges.csv": "from,to\n10,2\n2,7\n", "labels.csv": 'Topic,ID\n"a, b",7\n'})
     assert contents(load_domain(tmp_path))["y"] == [None, "a, b", None]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("t.csv", "# exported\nname,value\na,1\n"), ("t.txt", "smiles label\nCC 1\n")],
+)
+def test_a_table_with_another_header_is_not_taken_for_edges(tmp_path, name, text):
+    with pytest.raises(InputError, match="has no header row"):
+        lone(tmp_path, name, text)

@@ -88,14 +88,17 @@ def is_edge_list(file: File, options: ReadOptions) -> bool:
     if has_header(file, edge_end_names(options), options):
         return False
     rows = Rows(replace(file, encoding=options.encoding))
-    if not rows.top or len(first := rows.top[0]) < 2:
+    if not rows.top or len(first := rows.top[0]) < 2 or "smiles" in map(column_key, first):
         return False
-    if Path(file.name).suffix.lower() not in (".csv", ".tsv", ".txt") or rows.comments:
+    suffix = Path(file.name).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".txt"):
         return True
-    # An unknown header must not become an edge, and it is rarely separated by spaces.
-    return (len(first) <= _MOST_CELLS and _are_whole(first[:2])) or (
-        rows.is_spaced and len(first) <= _MOST_CELLS and len(first) == len(rows.top[-1])
-    )
+    is_narrow = len(first) <= _MOST_CELLS
+    if _are_whole(first[:2]):
+        return is_narrow or bool(rows.comments)
+    # A row of text may be a header with unknown names, which must not become an edge.
+    is_plain = rows.is_spaced and is_narrow and len(first) == len(rows.top[-1])
+    return is_plain or (bool(rows.comments) and suffix == ".txt")
 
 
 def read_edge_list(file: File, options: ReadOptions) -> Table:

@@ -56,7 +56,8 @@ def _field_names(
     """
 
     def length(value: Any) -> int:
-        return len(value) if isinstance(value, list) or getattr(value, "ndim", 0) else 1
+        is_sequence = isinstance(value, list) or getattr(value, "ndim", 0) > 0
+        return len(value) if is_sequence else 1
 
     names = {"y": ["y"], "edge_weight": ["edge_weight"]}
     if options.label_column != DEFAULT_OPTIONS.label_column:

@@ -22,7 +22,10 @@ _LISTED = 10  # unreadable molecules whose lines are named
 
 def read_smiles(file: File, name: str, options: ReadOptions) -> Domain:
     """The molecules of a table with a `smiles` column: a set with one graph for each row."""
-    advice = "One table holds molecules; a graph is a folder with nodes.csv and edges.csv."
+    advice = (
+        "A table on its own holds molecules, or edges: pass `edge_columns=` to name their ends. "
+        "A graph with features is a folder with nodes.csv and edges.csv."
+    )
     table = read_samples(file, "smiles", options, advice)
     cells = table.frame["smiles"].tolist()
     return molecule_set(table, [cell if isinstance(cell, str) else "" for cell in cells], name)
