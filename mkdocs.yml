@@ -61,8 +61,6 @@ plugins:
           options:
             docstring_style: google
             docstring_section_style: list
-            # One entry may describe several arguments, such as "steps, teleport".
-            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             filters: ["!^_"]
             members_order: [__all__, source]
             merge_init_into_class: true
