@@ -120,12 +120,12 @@ def estimate(folder, options):
     brief = {"sampling": "off", "epochs": 3, "pretrain_epochs": 1, "cluster_epochs": 1}
     choose, figures = sizing.choose, {}
 
-    def watched(domains, settings, *rest):
+    def watched(work):
         with keeping_freed_memory():  # leaving this block returns what preparation freed
-            figures["estimate"] = sizing.full_batch_bytes(domains, settings)
+            figures["estimate"] = sizing.full_batch_bytes(work.domains, work.footprint)
         (PROC / "self" / "clear_refs").write_text("5")  # forgets the peak so far
         figures["before"] = status("VmRSS")
-        return choose(domains, settings, *rest)
+        return choose(work)
 
     sizing.choose = watched
     TOUGDA(**brief | options.settings).fit(*in_memory(folder))

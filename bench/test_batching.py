@@ -12,11 +12,13 @@ from bench.test_layers import GatedMessagePassing
 from tougda_fast import nn
 from tougda_fast.data import FeatureCoder, load_domain
 from tougda_fast.loaders.batching import GraphBatches, Limits, Prepared
+from tougda_fast.loaders.levels import GRAPHS
+from tougda_fast.targets import Classification
+from tougda_fast.tougda.settings import TougdaSettings
 from tougda_fast.tougda.stages import three_stages
 from tougda_fast.training.loop import train
 from tougda_fast.training.method import gated_network
 from tougda_fast.training.network import Shape
-from tougda_fast.training.settings import Settings
 from tougda_fast.training.task import Task
 
 pyg = pytest.importorskip("torch_geometric")
@@ -54,10 +56,15 @@ def data_loader(data, y):
 def our_epoch(data, y, width):
     """The library's own loop, with the stages off."""
     off = {"pretrain": False, "align": False, "meta": False, "latent": 0}
-    settings = Settings(width=width, dropout=0.5, optimizer="adam", lr=0.01, epochs=10**6, **off)
-    shape = Shape(data.x.shape[1], 0, int(y.max()) + 1, True)
+    settings = TougdaSettings(
+        width=width, dropout=0.5, optimizer="adam", lr=0.01, epochs=10**6, **off
+    )
+    classes = Classification(y.unique().numpy())
+    shape = Shape(data.x.shape[1], 0, classes.outputs, GRAPHS)
     batches = GraphBatches(data, data, CPU, LIMITS, seed=0)
-    task = Task(settings, shape, batches, lambda: gated_network(shape, settings), y, len(y))
+    task = Task(
+        settings, shape, classes, batches, lambda: gated_network(shape, settings), y, len(y)
+    )
     return train(three_stages(task), batches).__next__
 
 

@@ -22,7 +22,7 @@ from tougda_fast.cli import study
 from tougda_fast.data import Benchmark
 from tougda_fast.reports import embeddings
 from tougda_fast.study.domains import load_domains
-from tougda_fast.tougda import recipes
+from tougda_fast.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/**/*.md"), *ROOT.glob("bench/*.md")])]
@@ -81,7 +81,7 @@ def readers_folder(page, tmp_path, monkeypatch):
 @pytest.fixture
 def shortened(monkeypatch):
     """One epoch a stage, a part of each benchmark, and one seed and one target a study."""
-    prepare, load, run_study = recipes.prepare, Benchmark.load, study.run_study
+    prepare, load, run_study = Trainer._preprocess, Benchmark.load, study.run_study
 
     def part(benchmark, *arguments):
         if not os.environ.get("TOUGDA_DATA"):
@@ -93,8 +93,12 @@ def shortened(monkeypatch):
         names = list(load_domains(suite, options["reading"]))
         return run_study(suite, out, methods, 1, targets=targets or names[-1:], **options)
 
-    brief = {"epochs": 1, "pretrain_epochs": 1, "cluster_epochs": 1}
-    monkeypatch.setattr(recipes, "prepare", lambda *a, **k: replace(prepare(*a, **k), **brief))
+    def briefly(trainer):
+        *prepared, setup = prepare(trainer)
+        brief = replace(setup.settings, epochs=1, pretrain_epochs=1, cluster_epochs=1)
+        return *prepared, setup._replace(settings=brief)
+
+    monkeypatch.setattr(Trainer, "_preprocess", briefly)
     monkeypatch.setattr(study, "run_study", one_target)
     monkeypatch.setattr(Benchmark, "load", part)
     monkeypatch.setattr(embeddings, "tsne", lambda points: points[:, :2])

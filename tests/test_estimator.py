@@ -1,9 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils.validation import check_is_fitted
 
+from tests.fixtures.regenerate import stop_after
 from tests.samples import accuracy, relabelled, rings_and_paths
 from tougda_fast import TOUGDA, Domain, InputError, load_pair
+from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_network, generated_pair
 
 QUICK = {"epochs": 6, "pretrain_epochs": 2, "cluster_epochs": 1, "width": 16}
@@ -45,7 +53,7 @@ def test_the_seed_alone_decides_a_run_and_the_callers_generator_is_left_alone(pa
 def test_predictions_are_the_users_own_labels_with_matching_probabilities(pair):
     source, target = pair
     names = np.array(["β", "a", "NA", "007"])[np.unique(source.y, return_inverse=True)[1]]
-    model = TOUGDA(**QUICK).fit(relabelled(source, names), target)
+    model = TOUGDA(**QUICK).fit(replace(source, y=names), target)
     probabilities = model.predict_proba(target)
     assert model.classes_.tolist() == sorted(set(names))
     assert np.allclose(probabilities.sum(1), 1) and len(model.embed(target)) == target.num_samples
@@ -139,20 +147,63 @@ def test_the_smallest_domains_train(ptr, edges, x, variant):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"recipe": "best"}, "recipe must be one of auto, paper"),
-        ({"method": "svm"}, "method must be one of"),
-        ({"seed": -1}, "seed must be"),
-        ({"epoch": 3}, "Did you mean epochs"),
-        ({"epochs": 2.5}, "epochs must be a whole number, 1 or more"),
-        ({"beta": float("nan")}, "beta must be a number"),
-        ({"meta": "no"}, "meta must be True or False"),
-        ({"gate_mode": "soft"}, "gate_mode must be one of hard"),
+        ({"recipe": "best"}, "`recipe=` must be one of auto, paper"),
+        ({"method": "svm"}, "`method=` must be one of"),
+        ({"seed": -1}, "`seed=` must be"),
+        ({"epoch": 3}, "Did you mean `epochs=`"),
+        ({"epochs": 2.5}, "`epochs=` must be a whole number, 1 or more"),
+        ({"beta": float("nan")}, "`beta=` must be a number"),
+        ({"meta": "no"}, "`meta=` must be True or False"),
+        ({"gate_mode": "soft"}, "`gate_mode=` must be one of hard"),
         ({"readout": "mean+median"}, "median"),
     ],
 )
 def test_a_bad_argument_is_named_at_once(arguments, message):
     with pytest.raises(InputError, match=message):
         TOUGDA(**arguments)
+    model = TOUGDA()
+    with pytest.raises(InputError, match=message):
+        model.set_params(width=3, **arguments)
+    assert model.get_params() == TOUGDA().get_params()
+
+
+def test_arguments_are_stored_unchanged_and_cloned(pair):
+    given = {"seed": np.int64(3), "method": METHODS["gcn"], "device": "cpu", "lr": 1, "epochs": 2}
+    model = TOUGDA(**given).fit(*pair)
+    assert all(model.get_params()[name] is value for name, value in given.items())
+    twin = clone(model)
+    assert twin.get_params() == model.get_params() and is_classifier(twin)
+    check_is_fitted(model)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(twin)
+    assert not hasattr(twin, "classes_")
+    assert np.array_equal(twin.fit(*pair).predict_proba(pair[1]), model.predict_proba(pair[1]))
+
+
+def test_a_search_sets_each_candidate_and_none_gives_a_setting_back_to_the_recipe(pair):
+    base = TOUGDA(method="gcn", epochs=2, width=16)
+    grid = ParameterGrid({"width": [4, None], "layers": [1]})
+    fitted = [clone(base).set_params(**params).fit(*pair) for params in grid]
+    assert [(m.settings_.width, m.settings_.layers) for m in fitted] == [(4, 1), (128, 1)]
+    assert repr(base) == "TOUGDA(method='gcn', width=16, epochs=2)"
+
+
+def test_score_is_the_accuracy_on_the_labelled_samples(pair):
+    source, target = pair
+    model = TOUGDA(**QUICK).fit(source, target)
+    known = np.arange(target.num_samples) % 3 == 0
+    right = model.predict(target) == target.y
+    assert model.score(replace(target, labelled=known)) == right[known].mean()
+    with pytest.raises(InputError, match="no labels to score"):
+        model.score(relabelled(target, None))
+
+
+def test_an_interrupted_fit_leaves_the_earlier_model(pair):
+    model = TOUGDA(**QUICK).fit(*pair)
+    before = model.predict_proba(pair[1])
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(seed=1).fit(*pair, observer=stop_after(2))
+    assert np.array_equal(model.predict_proba(pair[1]), before)
 
 
 def test_data_that_cannot_be_learned_from_is_refused():

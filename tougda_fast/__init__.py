@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from tougda_fast.estimator import TOUGDA
     from tougda_fast.graph import Graph
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["TOUGDA", "Domain", "Graph", "InputError", "load_pair"]
 
 # Loaded on first use, so that the layers come without the trainer, and `--help` without torch.

@@ -1,57 +1,44 @@
-"""Fit, predict, save and load."""
+"""The public face: arguments in, the trainer called, results out."""
 
-import logging
+from __future__ import annotations
+
+import inspect
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from tougda_fast import memory
-from tougda_fast.backends.choice import (
-    backend_name,
-    keeping_freed_memory,
-    resolve_device,
-    use_backend,
-)
-from tougda_fast.baselines import METHODS, find_method, users_code
+from tougda_fast.backends.choice import resolve_device
 from tougda_fast.data import Domain, as_domain
-from tougda_fast.data.arrays import Array, is_instance
+from tougda_fast.data.arrays import Array
 from tougda_fast.errors import InputError
-from tougda_fast.loaders import sizing
-from tougda_fast.loaders.batching import (
-    FullBatch,
-    GraphBatches,
-    Limits,
-    Pack,
-    Prepared,
-    Scheduler,
-    Unpacked,
-)
-from tougda_fast.loaders.sampling import SampledBatches
-from tougda_fast.nn.encoder import GIBEncoder
-from tougda_fast.ops.checks import check_choice
+from tougda_fast.methods import all_methods, find_method, find_recipe
 from tougda_fast.ops.segments import layout
-from tougda_fast.persistence.model import Model, load_model, new_network, save_model
-from tougda_fast.preprocessing.pipeline import Pipeline
-from tougda_fast.preprocessing.preparation import Preparation
-from tougda_fast.preprocessing.transforms import dense
-from tougda_fast.tougda import recipes
-from tougda_fast.training import distributed, fingerprint, layerwise
-from tougda_fast.training.checkpoint import Checkpoint, recorded_batching, run_identity
-from tougda_fast.training.isolation import own_generators, plain_torch
-from tougda_fast.training.loop import Epoch, Plan, train
+from tougda_fast.persistence.model_folder import load_model, save_model
+from tougda_fast.preprocessing.preprocessor import DomainName
+from tougda_fast.read_options import DEFAULT_OPTIONS
+from tougda_fast.tougda.settings import TougdaSettings
+from tougda_fast.training.isolation import plain_torch
+from tougda_fast.training.loop import Epoch, History
 from tougda_fast.training.method import Method
-from tougda_fast.training.network import Network, Shape
-from tougda_fast.training.settings import Settings, checked_changes, deciding
-from tougda_fast.training.task import Task
-from tougda_fast.training.user_encoder import EncoderSource, new_module
+from tougda_fast.training.model import Model
+from tougda_fast.training.network import Network
+from tougda_fast.training.run import Run
+from tougda_fast.training.trainer import Fit, Trainer
+from tougda_fast.training.user_encoder import EncoderSource
 
-Observer = Callable[[Epoch], None]
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
+
+_SETTINGS = [declared.name for declared in fields(TougdaSettings)]
+
+
+class NotFittedError(InputError, AttributeError):
+    """As scikit-learn's, it is an `AttributeError` too, so `hasattr(model, "classes_")` works."""
 
 
 class TOUGDA:
@@ -59,6 +46,8 @@ class TOUGDA:
 
     Data may be a `Domain`, a benchmark's name, a path, PyG `Data` or networkx graphs. One graph has
     its nodes classified; a list or data set has its graphs classified.
+
+    The estimator follows scikit-learn's conventions, so `sklearn.base.clone` works on it.
 
     Args:
         recipe: "auto" chooses its settings from the data; "paper" has the paper's.
@@ -71,13 +60,21 @@ class TOUGDA:
             is copied and gets the features as given; or a function from the width of the prepared
             features to such a module.
         cuda_graph: on a GPU, capture and replay the full-batch step.
-        settings: any field of `Settings`, in place of the recipe's value.
+        **settings: any setting, such as `epochs=50`, in place of the recipe's value. None leaves
+            it to the recipe.
 
-    Attributes:
-        history_: after `fit`, each epoch's `phase` and mean `losses`.
-        backend_: after `fit`, the name of the back end that ran.
-        batching_: from the first epoch on, a sentence on whether networks are trained in full batch
-            or by sampling, and why. It is also logged. None for sets of graphs.
+    Raises:
+        InputError: an argument is unknown, of the wrong type or out of range.
+
+    Example:
+        >>> from tougda_fast import TOUGDA
+        >>> from tougda_fast.data.generated import generated_pair
+        >>> source, target = generated_pair(200)
+        >>> model = TOUGDA(epochs=20).fit(source, target)
+        >>> model.predict_proba(target).shape
+        (200, 4)
+        >>> model.set_params(method="gcn")
+        TOUGDA(method='gcn', epochs=20)
     """
 
     def __init__(
@@ -86,225 +83,116 @@ class TOUGDA:
         seed: int = 0,
         *,
         method: str | Method = "tougda",
-        device: str = "auto",
+        device: str | torch.device = "auto",
         backend: str = "auto",
         encoder: EncoderSource | None = None,
         cuda_graph: bool = False,
         **settings: Any,
     ) -> None:
-        check_choice("recipe", recipe, recipes.RECIPES)
-        self._method = find_method(method)
-        if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
-            raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-        self.changes = checked_changes(settings)
-        checked = Settings(**self.changes)
-        layout(checked.readout.split("+"))
-        self.recipe, self.seed, self.method = recipe, int(seed), self._method.name
-        self.device, self.backend = resolve_device(str(device)), backend
+        self.recipe, self.seed, self.method = recipe, seed, method
+        self.device, self.backend = device, backend
         self.encoder, self.cuda_graph = encoder, cuda_graph
-        self._model: Model | None = None
-        self._memory_gb = checked.memory_gb
+        vars(self).update(dict.fromkeys(_SETTINGS))
+        self._fit: Fit | None = None
+        self.set_params(**settings)
 
-    @plain_torch()
     def fit(
         self,
-        source: Any,
-        target: Any,
+        source: object,
+        target: object,
         *,
-        observer: Observer | None = None,
+        observer: Callable[[Epoch], None] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         checkpoint_seconds: float = 10.0,
-    ) -> "TOUGDA":
-        """Train on the source's labels and on the target without its own.
+    ) -> TOUGDA:
+        """Train on the source's labels, and on the target without its own.
+
+        If one of the two is a `Domain` that was read from files, a path for the other is read with
+        the same options.
 
         Args:
+            source: the labelled data.
+            target: the data to adapt to. Any labels that it has are dropped.
             observer: called after each epoch. It may predict with this model, and cannot affect it.
-            checkpoint: a file that is written every `checkpoint_seconds`, and resumed if it exists.
+            checkpoint: a file that keeps the state of the run, and is resumed if it exists.
+            checkpoint_seconds: the time between two writes of that file.
+
+        Returns:
+            The estimator itself.
         """
-        if checkpoint and Path(checkpoint).is_dir():
-            raise InputError(f"checkpoint must name a file, but {checkpoint} is a folder.")
-        target = as_domain(target).without_labels().without_empty_graphs()
-        source = as_domain(source).without_empty_graphs()
-        with use_backend(self.backend):
-            self.backend_ = backend_name(self.device)
-        with (
-            own_generators(self.seed, self.device),
-            memory.planning_for(self._memory_gb),
-            distributed.first_ranks_file(checkpoint) as path,
-        ):
-            classes, labels = _class_numbers(source)
-            pipeline, pair, settings = self._prepare(source, target, labels)
-            identity, saver = "0" * 64, None
-            _check_ranks_agree(pair, settings, self.seed)
-            if path:
-                run = self.method, self.seed, self.device, settings
-                identity = run_identity(*run, pair.source, pair.target, labels, *self._own(pair))
-            # Unlike machines round their features differently, so rank 0's word stands.
-            identity = bytes(distributed.from_first(torch.tensor([*identity.encode()]))).decode()
-            recorded = recorded_batching(path, identity) if path else None
-            batching = self._batching(pair, settings, recorded)
-            settings = replace(settings, **batching.chosen if batching else {})
-            with use_backend(self.backend), keeping_freed_memory():
-                task = self._task(pair, settings, len(classes))
-                plan = self._method.plan(task)
-                if path:
-                    saver = Checkpoint(path, identity, plan, checkpoint_seconds, batching)
-                arguments = {"recipe": self.recipe, "seed": self.seed, "method": self.method}
-                network = plan.phases[-1].network
-                model = Model(
-                    pipeline, network, task.shape, settings, classes, arguments | self.changes
-                )
-                self._train(model, plan, task.scheduler, saver, observer)
-        network.zero_grad()
-        self._model = model
+        run, before = check_arguments(**self.get_params()), self._fit
+        known = (data.reading for data in (target, source) if isinstance(data, Domain))
+        options = next(filter(None, known), DEFAULT_OPTIONS)
+        trainer = Trainer(run, as_domain(source, options), as_domain(target, options))
+
+        def after_epoch(epoch: Epoch, so_far: Fit) -> None:
+            self._fit = so_far
+            if observer:
+                observer(epoch)
+
+        try:
+            path = Path(checkpoint) if checkpoint else None
+            self._fit = trainer.fit(after_epoch if observer else None, path, checkpoint_seconds)
+        except BaseException:
+            self._fit = before  # an interrupted fit leaves no half-trained model behind
+            raise
         return self
 
-    def _own(self, pair: Preparation) -> list[Any]:
-        """What decides this run, but shows in neither the method's name nor the settings."""
-        own = [users_code(self._method)]
-        if self.encoder is not None:
-            with own_generators(self.seed, self.device):
-                module = new_module(self.encoder, pair.source.x.shape[1])
-            own.append(fingerprint.of_module(module))
-        if pair.source.ptr is None and self.changes.get("batch_size") == Settings.batch_size:
-            own.append("sampled")
-        return [part for part in own if part]
+    def predict(self, data: object, *, domain: DomainName = "target") -> Array:
+        """Predict a label for each node, or for each graph.
 
-    def _prepare(
-        self, source: Domain, target: Domain, labels: Tensor
-    ) -> tuple[Pipeline, Preparation, Settings]:
-        """Features are prepared on the CPU, whatever the device."""
-        own = self._method.settings_for(source.ptr is not None)
-        recipe, changes = ("paper", dict(own)) if own else (self.recipe, {})
-        if isinstance(self.encoder, torch.nn.Module):
-            changes["features"] = "given"
-        elif self.encoder and source.ptr is not None:
-            changes["features"] = "scaled"  # subtree names are too many to hand over dense
-        changes |= self.changes
-        edge_features = Settings(**recipes.RECIPES[recipe] | changes).edge_features
-        coding = Pipeline.coding(source, target, edge_features)
-        coded = coding(source), coding(target)
-        pair = Preparation(*coded, labels)
-        settings = recipes.prepare(pair, recipe, changes)
-        return coding.then(pair.chain, *coded), pair, settings
+        Args:
+            data: anything that `fit` takes, with the features that the model was fitted on.
+            domain: whose preprocessing statistics to use. Pass "source" for data that comes from
+                the source's population.
 
-    def _batching(
-        self, pair: Preparation, settings: Settings, recorded: sizing.Batching | None
-    ) -> sizing.Batching | None:
-        """Choose between full batch and sampling, and say which."""
-        self.batching_: str | None = None
-        obstacle, ranks = None, distributed.rank_and_ranks()[1]
-        if ranks > 1 and not self._method.samples:
-            raise InputError(f"The method {self.method} runs in one process only.")
-        if pair.source.ptr is not None:
-            return None
-        if not self._method.samples:
-            obstacle = f"the method {self.method} trains on whole networks only"
-        elif self.encoder is not None and settings.sampling != "on":
-            obstacle = 'an encoder of your own is sampled only if sampling is set to "on"'
-        domains = [pair.source, pair.target]
-        if self.encoder is not None:  # sized as the dense features that it will get
-            domains = [d._replace(x=np.broadcast_to(np.float32(0), d.x.shape)) for d in domains]
-        batching = (
-            sizing.kept(recorded, ranks)
-            if recorded
-            else sizing.choose(domains, settings, self.changes, self.device, ranks, obstacle)
-        )
-        self.batching_ = batching.reason
-        logging.getLogger("tougda_fast").info(batching.reason)
-        return batching
-
-    def _train(
-        self,
-        model: Model,
-        plan: Plan,
-        scheduler: Scheduler,
-        saver: Checkpoint | None,
-        observer: Observer | None,
-    ) -> None:
-        self.history_ = saver.restore() if saver else []
-        before, capture = self._model, self.cuda_graph and self.device.type == "cuda"
-        try:
-            for epoch in train(plan, scheduler, len(self.history_), capture):
-                self.history_.append({"phase": epoch.phase.name, "losses": epoch.losses})
-                if saver and not distributed.rank_and_ranks()[0]:
-                    saver.save_if_due(self.history_)
-                if observer:
-                    self._model = replace(model, network=epoch.phase.network)
-                    with own_generators(self.seed, self.device):
-                        observer(epoch)
-        finally:
-            self._model = before  # an interrupted fit leaves no half-trained model behind
-
-    def _task(self, pair: Preparation, settings: Settings, classes: int) -> Task:
-        source, target = self._readable(pair.source), self._readable(pair.target)
-        edge_features = 0 if source.edge_attr is None else source.edge_attr.shape[1]
-        shape = Shape(source.x.shape[1], edge_features, classes, source.ptr is not None)
-        scheduler: Scheduler
-        draws = self.seed, *distributed.rank_and_ranks()
-        if shape.whole_graphs:
-            scheduler = GraphBatches(source, target, self.device, _limits(settings), *draws)
-        elif settings.sampling == "on":
-            labelled, sampling = (pair.labels >= 0).numpy(), sizing.sampling_of(settings)
-            scheduler = SampledBatches(source, target, labelled, self.device, sampling, *draws)
-        else:
-            scheduler = FullBatch(source, target, self.device)
-
-        def network() -> Network:
-            return new_network(self._method, shape, settings, self.encoder).to(self.device)
-
-        return Task(
-            settings, shape, scheduler, network, pair.labels.to(self.device), target.num_samples
-        )
-
-    def predict(self, data: Any) -> Array:
-        """One of the source's own label values for each node, or for each graph, in order.
-
-        A graph with no nodes, such as a molecule that could not be read, gets None.
+        Returns:
+            `[samples]`, in the source's own label values. A graph with no nodes, such as a molecule
+            that could not be read, gets None.
         """
-        probabilities = self.predict_proba(data)
-        labels, missing = self.classes_[probabilities.argmax(axis=1)], np.isnan(probabilities[:, 0])
-        return np.where(missing, None, labels.astype(object)) if missing.any() else labels
+        return self.model_.target_type.decode(self.predict_proba(data, domain=domain))
 
-    def predict_proba(self, data: Any) -> Array:
-        """`[samples, classes]`, with columns in the order of `classes_`."""
-        return self._infer(data, "logits").softmax(1).numpy()
+    def predict_proba(self, data: object, *, domain: DomainName = "target") -> Array:
+        """Predict the probability of each class. The arguments are those of `predict`.
 
-    def embed(self, data: Any) -> Array:
-        """`[samples, width]`: what the classifier's last, linear layer sees."""
-        return self._infer(data, "embedding").numpy()
+        Returns:
+            `[samples, classes]`, with columns in the order of `classes_`.
+        """
+        return self.model_.probabilities(self.model_.pack(data, domain))
 
-    @plain_torch()
-    def keep_probability(self, data: Any) -> Array:
-        """`[layers, edges]`: the chance that each gate keeps each edge of `data`, in its order."""
-        encoder = self.model_.network.encoder
-        if not isinstance(encoder, GIBEncoder):
-            raise InputError("Only the built-in encoder can report its gates.")
-        with memory.planning_for(self._memory_gb):
-            pack = self._pack(data)
-            with use_backend(self.backend), self.network_.evaluating():
-                if isinstance(pack, Unpacked):
-                    return layerwise.keep_probability(encoder, pack.domain).numpy()
-                alphas = encoder.keep_probability(*pack.whole()[:4])
-        return torch.empty_like(alphas).index_copy_(1, pack.edge_order, alphas).cpu().numpy()
+    def embed(self, data: object, *, domain: DomainName = "target") -> Array:
+        """Embed each node or graph. The arguments are those of `predict`.
 
-    @property
-    def classes_(self) -> Array:
-        """The source's label values, sorted."""
-        return self.model_.classes
+        Returns:
+            `[samples, width]`: what the classifier's last, linear layer sees.
+        """
+        return self.model_.embeddings(self.model_.pack(data, domain))
 
-    @property
-    def settings_(self) -> Settings:
-        """Every setting, as the fit used it."""
-        return self.model_.settings
+    def keep_probability(self, data: object, *, domain: DomainName = "target") -> Array:
+        """Show which edges the gates keep. The arguments are those of `predict`.
 
-    @property
-    def network_(self) -> Network:
-        """The trained module. A user's encoder is `network_.encoder.module`."""
-        return self.model_.network
+        Returns:
+            `[layers, edges]`: the chance that each gate keeps each edge of `data`, in its order.
+        """
+        return self.model_.keep_probabilities(self.model_.pack(data, domain))
+
+    def score(self, data: object, *, domain: DomainName = "target") -> float:
+        """Score the predictions for `data` against its labels. The arguments are as in `predict`.
+
+        Returns:
+            The accuracy on the labelled samples, from 0 to 1.
+
+        Raises:
+            InputError: `data` has no labels.
+        """
+        labelled, target_type = self.model_.read(data, domain), self.model_.target_type
+        if labelled.y is None:
+            raise InputError(f"{labelled.name} has no labels to score the predictions against.")
+        scores = target_type.scores(labelled, self.predict_proba(labelled, domain=domain))
+        return scores[target_type.main_score]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model. If that fails, a model already in the folder stays whole."""
+        """Write the model to a folder. If that fails, a model already there stays whole."""
         save_model(self.model_, Path(folder))
 
     @classmethod
@@ -313,91 +201,148 @@ class TOUGDA:
         cls,
         folder: str | os.PathLike[str],
         *,
-        device: str = "auto",
+        device: str | torch.device = "auto",
         backend: str = "auto",
         encoder: EncoderSource | None = None,
         method: str | Method = "tougda",
-    ) -> "TOUGDA":
-        """Open a saved model. One fitted with a user's `encoder` or `method` needs that again."""
+    ) -> TOUGDA:
+        """Open a saved model.
+
+        Args:
+            folder: what `save` wrote, or the `model` folder of a run.
+            device: where to predict.
+            backend: which kernels to predict with.
+            encoder: your own, if the model was fitted with one.
+            method: your own `Method`, if the model was fitted with one.
+
+        Returns:
+            A fitted estimator, with the arguments that the saved one had.
+
+        Raises:
+            InputError: the folder holds no model, or a damaged one.
+        """
         given = find_method(method)
-        methods = METHODS | {given.name: given}
-        model = load_model(Path(folder), encoder, methods)
-        arguments: dict[str, Any] = model.arguments | {"method": methods[model.arguments["method"]]}
-        estimator = cls(**arguments, device=device, backend=backend, encoder=encoder)
-        model.network.to(estimator.device)
-        estimator._model = model
+        methods = all_methods() | {given.name: given}
+        model = load_model(Path(folder), methods, encoder, resolve_device(str(device)), backend)
+        is_given = model.arguments["method"] == given.name
+        estimator = cls(device=device, backend=backend, encoder=encoder)
+        estimator.set_params(**model.arguments | ({"method": method} if is_given else {}))
+        estimator._fit = Fit(model, [], None, None)
         return estimator
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Every argument and setting by name, as given. A setting left to the recipe is None.
+
+        Args:
+            deep: has no effect, since no argument is an estimator. scikit-learn passes it.
+        """
+        return {name: getattr(self, name) for name in (*_DEFAULTS, *_SETTINGS)}
+
+    def set_params(self, **params: Any) -> TOUGDA:
+        """Change arguments or settings for the next `fit`, and return the estimator.
+
+        Raises:
+            InputError: one is unknown or invalid. Then none is changed.
+        """
+        check_arguments(**self.get_params() | params)
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        params = self.get_params().items()
+        changed = (f"{name}={value!r}" for name, value in params if value != _DEFAULTS.get(name))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fit is not None
+
+    def __sklearn_tags__(self) -> Tags:
+        """What inheriting from `BaseEstimator` would give, without importing it at start-up."""
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
+
+    @property
+    def _fitted(self) -> Fit:
+        if self._fit is None:
+            raise NotFittedError("This model has not been fitted: call fit(source, target) first.")
+        return self._fit
 
     @property
     def model_(self) -> Model:
-        """All that prediction needs: the features' pipeline, the network, settings and classes."""
-        if self._model is None:
-            raise InputError("This model has not been fitted: call fit(source, target) first.")
-        return self._model
+        """All that prediction needs: the preprocessor, the network, settings and classes."""
+        return self._fitted.model
 
-    def _readable(self, prepared: Prepared) -> Prepared:
-        """A user's encoder takes dense features."""
-        return prepared if self.encoder is None else prepared._replace(x=dense(prepared.x))
+    @property
+    def classes_(self) -> Array:
+        """The source's label values, sorted."""
+        return self.model_.target_type.classes
 
-    def _domain(self, data: Any) -> Domain:
-        if (
-            self.model_.pipeline.whole_graphs
-            and is_instance(data, "torch_geometric.data", "Data")
-            and not hasattr(data, "ptr")
-        ):
-            data = [data]
-        return as_domain(data, self.model_.reading)
+    @property
+    def settings_(self) -> TougdaSettings:
+        """Every setting, as the fit used it."""
+        return cast(TougdaSettings, self.model_.settings)
 
-    def _pack(self, data: Any) -> Pack | Unpacked:
-        domain = self._readable(self.model_.pipeline(self._domain(data).without_empty_graphs()))
-        if layerwise.can_take_apart(self.network_.encoder) and sizing.predicts_in_chunks(
-            domain, self.settings_, self.device
-        ):
-            return Unpacked(domain, self.device)
-        return Pack([domain], self.device)
+    @property
+    def network_(self) -> Network:
+        """The trained module. A user's encoder is `network_.encoder.module`."""
+        return self.model_.network
 
-    @plain_torch()
-    def _infer(self, data: Any, field: str) -> Tensor:
-        """A row for each sample. That of a graph with no nodes is NaN."""
-        with memory.planning_for(self._memory_gb):
-            data = self._domain(data)
-            pack, limits = self._pack(data), _limits(self.settings_)
-            batches = [pack] if isinstance(pack, Unpacked) else pack.in_order(limits)
-            with use_backend(self.backend):
-                found = self.network_.infer(batches, field).cpu()
-        if not data.is_empty.any():
-            return found
-        rows = found.new_full((data.num_samples, found.shape[1]), torch.nan)
-        rows[torch.from_numpy(~data.is_empty)] = found
-        return rows
+    @property
+    def device_(self) -> torch.device:
+        """Where the trained module is."""
+        return self.model_.device
 
+    @property
+    def history_(self) -> History:
+        """Each epoch's `phase` and mean `losses`. Empty for a loaded model."""
+        return self._fitted.history
 
-def _check_ranks_agree(pair: Preparation, settings: Settings, seed: int) -> None:
-    if distributed.rank_and_ranks()[1] == 1:
-        return
-    asked = repr((seed, deciding(vars(settings)))).encode()
-    distributed.check_agreement("its settings or seed", torch.tensor(list(asked)))
-    distributed.check_agreement("the source's labels", pair.labels)
-    for domain in pair.source, pair.target:
-        sizes = torch.tensor([*domain.x.shape, domain.edge_index.shape[1], domain.edge_index.sum()])
-        distributed.check_agreement("its graphs", sizes)
-        rows = torch.tensor(dense(domain.x[:: 1 + domain.x.shape[0] // 64]))
-        distributed.check_agreement("its features", rows, tolerance=0.01)
+    @property
+    def backend_(self) -> str | None:
+        """The name of the back end that the fit ran on. None for a loaded model."""
+        return self._fitted.backend
+
+    @property
+    def batching_(self) -> str | None:
+        """A sentence on whether the fit used full batch or sampling, and why. It is also logged.
+
+        None for sets of graphs, and for a loaded model.
+        """
+        batching = self._fitted.batching
+        return batching.reason if batching else None
 
 
-def _limits(settings: Settings) -> Limits:
-    return Limits(settings.batch_size, settings.batch_nodes, settings.batch_entries)
+_DEFAULTS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(TOUGDA).parameters.items()
+    if parameter.kind != parameter.VAR_KEYWORD
+}
 
 
-def _class_numbers(source: Domain) -> tuple[Array, Tensor]:
-    """The source's classes, and each sample's place among them, or -1."""
-    if source.y is None:
-        raise InputError(f"The source, {source.name}, has no labels.")
-    classes, numbers = np.unique(source.y[source.labelled], return_inverse=True)
-    if len(classes) < 2:
-        raise InputError(
-            f"The source, {source.name}, has only one class, {classes[0]}. It needs two or more."
-        )
-    labels = np.full(source.num_samples, -1)
-    labels[source.labelled] = numbers
-    return classes, torch.from_numpy(labels)
+def check_arguments(**params: Any) -> Run:
+    """The run that some of the estimator's arguments and settings ask for.
+
+    Raises:
+        InputError: one is unknown, of the wrong type or out of range.
+    """
+    given = _DEFAULTS | params
+    method, seed = find_method(given["method"]), given["seed"]
+    recipe = find_recipe(given["recipe"], method)
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
+        raise InputError(f"`seed=` must be a whole number, 0 or more, not {seed!r}.")
+    left_open = {name for name in _SETTINGS if given.get(name) is None}
+    changes = TougdaSettings.checked(
+        {name: value for name, value in given.items() if name not in {*_DEFAULTS, *left_open}}
+    )
+    layout(recipe.asked(changes).readout.split("+"))
+    return Run(
+        method=method,
+        recipe=recipe,
+        changes=changes,
+        seed=int(seed),
+        device=resolve_device(str(given["device"])),
+        backend=given["backend"],
+        encoder=given["encoder"],
+        cuda_graph=given["cuda_graph"],
+    )

@@ -2,10 +2,14 @@
 
 from dataclasses import fields
 
-from tougda_fast.training.settings import Settings
+from tougda_fast.tougda.settings import TougdaSettings
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
-    rows = (f"| `{f.name}` | `{f.default}` | {f.metadata['help']} |" for f in fields(Settings))
-    table = "\n".join(["| Setting | Default | Meaning |", "|---|---|---|", *rows])
-    return markdown.replace("<!-- settings -->", table)
+    lines = []
+    for group in TougdaSettings.groups():
+        title, _, more = group.__doc__.partition(".")
+        lines += [f"## {title}", "", more.strip(), "", "| Setting | In `paper` | Meaning |"]
+        rows = (f"| `{f.name}` | `{f.default}` | {f.metadata['help']} |" for f in fields(group))
+        lines += ["|---|---|---|", *rows, ""]
+    return markdown.replace("<!-- settings -->", "\n".join(lines))

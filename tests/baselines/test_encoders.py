@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from tougda_fast import Graph
 from tougda_fast.baselines import METHODS, coco, egi, gin, ppmi
 from tougda_fast.loaders.batching import Batch
+from tougda_fast.loaders.levels import NODES
 from tougda_fast.training.network import Shape
 from tougda_fast.training.settings import Settings
 
@@ -31,7 +32,7 @@ def set_weights(module, weight=1.0):
 
 def network(name, weight=1.0, **changes):
     settings = Settings(**METHODS[name].settings | {"width": 1, "dropout": 0.0} | changes)
-    return set_weights(METHODS[name].network(Shape(1, 0, 1, False), settings), weight)
+    return set_weights(METHODS[name].network(Shape(1, 0, 1, NODES), settings), weight)
 
 
 def batch(x, graph, num_source=0):

@@ -14,7 +14,7 @@ from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_network
 from tougda_fast.nn import GCNConv
 
-BASELINES = [name for name, method in METHODS.items() if method.settings]
+BASELINES = list(METHODS)
 CASES = [(name, kind) for name in BASELINES for kind in METHODS[name].kinds]
 ADAPTING = [name for name in BASELINES if METHODS[name].settings["align"]]
 PAIRS = {
@@ -58,7 +58,9 @@ def test_the_target_moves_the_model_unless_align_is_off(name):
 
     def gap(**settings):
         first, second = (
-            TOUGDA(method=name, dropout=0.0, **BRIEF, **settings).fit(source, t).embed(source)
+            TOUGDA(method=name, features="given", dropout=0.0, **BRIEF, **settings)
+            .fit(source, t)
+            .embed(source)
             for t in (target, other)
         )
         return np.abs(first - second).max()

@@ -35,6 +35,15 @@ def test_new_data_is_read_as_the_training_data_was(tougda, train, tables):
     assert Path("p.csv").read_bytes() == Path("run/predictions.csv").read_bytes()
 
 
+@pytest.mark.parametrize("flags", [[], ["--domain", "source"]], ids=str)
+def test_the_targets_statistics_are_used_unless_the_sources_are_asked_for(tougda, model, flags):
+    tougda("predict", "model", "source", "--out", "p.csv", *flags)
+    loaded, written = TOUGDA.load("model"), predictions("p.csv").iloc[:, 3:]
+    for domain, wanted in ("target", not flags), ("source", bool(flags)):
+        probabilities = loaded.predict_proba("source", domain=domain)
+        assert np.allclose(written, probabilities, atol=1e-5) == wanted
+
+
 def test_one_molecule_alone_gets_the_probabilities_that_it_gets_among_others(tougda, train):
     pytest.importorskip("rdkit")
     for name, lengths in (("source", range(1, 7)), ("target", range(5, 10))):
@@ -63,7 +72,7 @@ def test_a_model_predicts_a_third_domain_that_it_never_saw(tougda):
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
-    [('"format_version": 1', '"format_version": 2', "newer"), ('"classes"', "", "corrupt")],
+    [('"format_version": 2', '"format_version": 3', "newer"), ('"classes"', "", "corrupt")],
 )
 def test_a_model_that_cannot_be_opened_is_one_message(tougda, model, old, new, words):
     index = Path("model/model.json")

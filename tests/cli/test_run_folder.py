@@ -15,6 +15,7 @@ import pytest
 from tests.cli.commands import outcome, predictions, quick, snapshot
 from tougda_fast import TOUGDA
 from tougda_fast.cli.run_folder import RunFolder
+from tougda_fast.tougda import recipes
 
 OFTEN = "--checkpoint-seconds=0"
 
@@ -68,6 +69,24 @@ def test_resuming_repeats_no_finished_epoch_or_run(train, tables, fail_write):
     said = train(*flags, "--resume").err
     assert "Resuming from run/checkpoints/seed-0" in said and "seed-0: meta" in said
     assert "seed-1" not in said and "seed-0: pre-training" not in said
+
+
+def test_a_run_of_an_earlier_recipe_is_finished_under_todays(
+    train, tables, fail_write, monkeypatch
+):
+    flags = "--runs", 2, OFTEN
+    fail_write(13, KeyboardInterrupt())  # the record, one run and its figures, part of the next
+    train(*flags, "--out", "run", fails=True)
+    old = {name: content for name, content in snapshot("run").items() if "safetensors" in name}
+
+    auto = recipes.AUTO._replace(prepare=recipes.PAPER.prepare, version=99)
+    monkeypatch.setitem(recipes.RECIPES, "auto", auto)
+    fail_write(3, KeyboardInterrupt())
+    assert "under today's recipe" in train(*flags, "--out", "run", "--resume", fails=True).err
+    assert len(old) == 2 and old.items() < snapshot("run").items()
+    train(*flags, "--out", "run", "--resume")
+    train(*flags, "--out", "new")
+    assert outcome("run") == outcome("new")
 
 
 def test_a_full_disk_is_one_message_that_names_the_file(train, tables, fail_write):

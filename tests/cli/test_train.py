@@ -177,7 +177,7 @@ def test_an_archive_that_claims_to_expand_hugely_is_one_message(train, tables):
         (["--runs", 0], "--runs must be"),
         (["--resume"], "add --out"),
         (["--dataset", "ACMv9"], "both name the target"),
-        (["--dropout", 2], "dropout must be"),
+        (["--dropout", 2], "--dropout must be"),
         (["--recipe", "paper", "--lr", 1e30], "loss became"),
     ],
 )

@@ -11,10 +11,12 @@ from tests.samples import mapped
 from tougda_fast import TOUGDA, Domain, InputError, memory
 from tougda_fast.data import blocks
 from tougda_fast.data.generated import generated_network
-from tougda_fast.preprocessing.pipeline import Pipeline
 from tougda_fast.preprocessing.preparation import Preparation
+from tougda_fast.preprocessing.preprocessor import Preprocessor
 from tougda_fast.preprocessing.transforms import dense
+from tougda_fast.targets import Classification
 from tougda_fast.tougda import recipes
+from tougda_fast.training.recipe import RecipeInput
 
 BRIEF = {"epochs": 2, "pretrain_epochs": 1, "cluster_epochs": 1}
 
@@ -29,9 +31,9 @@ def network(kind, seed, nodes=300):
 
 def prepared(source, target, recipe):
     torch.manual_seed(0)
-    coding = Pipeline.coding(source, target, False)
+    coding = Preprocessor.coding(source, target, False)
     pair = Preparation(coding(source), coding(target), torch.from_numpy(source.y))
-    recipes.prepare(pair, recipe, {})
+    recipes.RECIPES[recipe].prepare(RecipeInput(pair, coding, Classification.fit(source), {}, 0))
     return pair.source.x, pair.target.x
 
 
@@ -57,7 +59,7 @@ def test_a_mapping_of_another_type_or_order_is_converted_outside_memory(form, tm
     edges, x, y = network("table", 0)
     x = np.asfortranarray(x) if form == "fortran" else x.clip(-9, 9).astype(form)
     domain = Domain(edges, mapped(x, tmp_path / "x"), y)
-    coded = Pipeline.coding(domain, domain, False)(domain).x
+    coded = Preprocessor.coding(domain, domain, False)(domain).x
     assert blocks.is_mapped(coded) and coded.flags.c_contiguous and coded.dtype == np.float32
     np.testing.assert_array_equal(coded, x.astype(np.float32))
 

@@ -3,9 +3,10 @@ import pytest
 
 from tougda_fast import Domain
 from tougda_fast.evaluation.scores import mean_over, readable, score, shared_graphs
+from tougda_fast.targets import Classification
 
 EDGE = np.array([[0], [1]])
-CLASSES = np.array(["0", "1"])
+CLASSES = Classification(np.array(["0", "1"]))
 PROBABILITIES = np.array([[0.9, 0.1], [0.4, 0.6], [0.3, 0.7], [0.45, 0.55], [0.5, 0.5]])
 TARGET = Domain(EDGE, y=[0, 0, 1, 1, -1])
 
@@ -41,8 +42,15 @@ def test_a_result_reads_as_percentages_with_their_spread():
     [([False, True], [0, 1]), ([0, 1], ["FALSE", "true"]), (["cat", "dog"], ["Cat", "DOG "])],
 )
 def test_labels_are_matched_in_any_type_or_letter_case(classes, labels):
-    assert score(Domain(EDGE, y=labels), np.eye(2), np.array(classes))["accuracy"] == 1
+    assert (
+        score(Domain(EDGE, y=labels), np.eye(2), Classification(np.array(classes)))["accuracy"] == 1
+    )
 
 
 def test_classes_that_differ_in_case_alone_stay_apart():
-    assert score(Domain(EDGE, y=["a", "A"]), np.eye(2), np.array(["A", "a"]))["accuracy"] == 0
+    assert (
+        score(Domain(EDGE, y=["a", "A"]), np.eye(2), Classification(np.array(["A", "a"])))[
+            "accuracy"
+        ]
+        == 0
+    )

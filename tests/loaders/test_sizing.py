@@ -12,6 +12,7 @@ from tougda_fast.data.generated import generated_pair
 from tougda_fast.loaders import sizing
 from tougda_fast.memory import GB
 from tougda_fast.training import layerwise
+from tougda_fast.training.network import footprint
 from tougda_fast.training.settings import Settings
 
 CPU = torch.device("cpu")
@@ -30,7 +31,9 @@ def choose(nodes, free, given=(), ranks=1, obstacle=None, **settings):
     domain = tangled_network(9)._replace(x=x, edge_index=torch.zeros(()).expand(2, 20 * nodes))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(memory, "available", lambda: free)
-        return sizing.choose([domain] * 2, Settings(**settings), given, CPU, ranks, obstacle)
+        s = Settings(**settings)
+        work = [domain] * 2, s, footprint(s), CPU, "batch_size" in given, ranks, obstacle
+        return sizing.choose(sizing.Workload(*work))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +83,7 @@ def test_what_cannot_work_is_refused_before_training(arguments, message):
 def test_a_method_that_cannot_be_sampled_stays_in_full_batch_or_refuses(pair):
     method = METHODS["gcn"]._replace(name="whole", samples=False)
     assert TOUGDA(method=method, batch_size=9, **BRIEF).fit(*pair).settings_.sampling == "off"
-    with pytest.raises(InputError, match="whole trains on whole networks only"):
+    with pytest.raises(InputError, match="whole trains on whole graphs only"):
         TOUGDA(method=method, sampling="on").fit(*pair)
 
 
@@ -107,7 +110,7 @@ def test_a_resumed_run_keeps_its_choice_whatever_memory_there_is(
         fit(first, observer=stop_after(2), checkpoint=path, checkpoint_seconds=0)
     with caplog.at_level(logging.INFO, "tougda_fast"):
         resumed = fit(then, checkpoint=path)
-    assert resumed.history_ == whole.history_ and caplog.messages == [resumed.batching_]
+    assert resumed.history_ == whole.history_ and resumed.batching_ in caplog.messages
     assert resumed.batching_.startswith("Sampling" if first else "Full batch")
 
 

@@ -12,7 +12,7 @@ def drawn(source, target, **settings):
     """The model, and the page's sections by title."""
     model = TOUGDA(**QUICK | settings).fit(source, target)
     probabilities = model.predict_proba(target)
-    result = score(target, probabilities, model.classes_) | {"runs": [{}]}
+    result = score(target, probabilities, model.model_.target_type) | {"runs": [{}]}
     return model, sections_of(run_report(model, model, source, target, probabilities, result))
 
 

@@ -1,5 +1,4 @@
 import json
-import runpy
 import time
 from functools import partial
 
@@ -12,10 +11,11 @@ from tests.samples import accuracy, relabelled, rings_and_paths
 from tougda_fast import TOUGDA, InputError
 from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_network
-from tougda_fast.preprocessing.pipeline import Pipeline
+from tougda_fast.preprocessing.preprocessor import Preprocessor
 from tougda_fast.reports import versions
-from tougda_fast.study import run_study, trial, variants
+from tougda_fast.study import run_study, variants
 from tougda_fast.training.method import Method
+from tougda_fast.training.model import Model
 
 DOMAINS = [generated_network(60, shift=k / 4, seed=k, name=name) for k, name in enumerate("abc")]
 GCN = METHODS["gcn"]
@@ -40,7 +40,7 @@ def fits(monkeypatch):
     made, fit = [], TOUGDA.fit
 
     def counted(self, *domains, **options):
-        made.append((self.method, self.seed))
+        made.append((self.method.name, self.seed))
         return fit(self, *domains, **options)
 
     monkeypatch.setattr(TOUGDA, "fit", counted)
@@ -79,14 +79,14 @@ def test_the_figure_is_the_last_epochs_and_the_oracle_the_best(study, tmp_path):
 
 def test_watching_prepares_the_target_once_and_is_not_timed(study, monkeypatch):
     prepared, clock = [], [0.0]
-    call, predict = Pipeline.__call__, TOUGDA.predict_proba
-    monkeypatch.setattr(Pipeline, "__call__", lambda *a: prepared.append(a[1].name) or call(*a))
+    call, predict = Preprocessor.__call__, Model.probabilities
+    monkeypatch.setattr(Preprocessor, "__call__", lambda *a: prepared.append(a[1].name) or call(*a))
     monkeypatch.setattr(time, "perf_counter", lambda: clock[-1])
     monkeypatch.setattr(
-        trial.Watched, "predict_proba", lambda *a: clock.append(clock[-1] + 1) or predict(*a)
+        Model, "probabilities", lambda *a: clock.append(clock[-1] + 1) or predict(*a)
     )
     (result,) = study(targets=["a"], epochs=10)
-    assert prepared.count("a") == 2  # once to train on, and once to score
+    assert prepared.count("a") == 3  # to train on, for all the scores, and for the embeddings
     assert clock[-1] > 10 and result["fit_seconds"] == 0
 
 
@@ -116,10 +116,9 @@ def _scaled_plan(task, factor):
     "edit",
     [
         {"settings": GCN.settings | {"lr": 0.5}},
-        {"plan": partial(_scaled_plan, factor=2)},
-        {"plan": lambda task: _scaled_plan(task, 1)},
+        {"plan": partial(_scaled_plan, factor=2), "version": 2},
     ],
-    ids=["settings", "argument", "code"],
+    ids=["settings", "version"],
 )
 def test_an_edited_method_is_run_again_and_never_mixed_with_the_old(study, fits, tmp_path, edit):
     mine, lines = Method("mine", partial(_scaled_plan, factor=1), GCN.settings), []
@@ -171,7 +170,7 @@ def test_the_analyses_vary_what_the_paper_does_and_repeat_no_fit(study, fits, tm
 
 
 def test_by_default_all_methods_that_suit_the_data_are_run(study, monkeypatch):
-    for name in METHODS.keys() - {"tougda", "gcn"}:
+    for name in METHODS.keys() - {"gcn"}:
         monkeypatch.delitem(METHODS, name)
     monkeypatch.setitem(METHODS, "sets", GCN._replace(name="sets", kinds=("sets",)))
     results = study(None, analyses=(), targets=["b"])
@@ -194,35 +193,13 @@ def test_by_default_all_methods_that_suit_the_data_are_run(study, monkeypatch):
         ({"analyses": ["beta"]}, "need the method tougda"),
         ({"analyses": ["tsne"]}, "embeddings"),
         ({"targets": ["c"]}, "one of a, b"),
-        ({"epoch": 3}, "Did you mean epochs"),
+        ({"epoch": 3}, "Did you mean `epochs=`"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_written(study, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         study(**options)
     assert not list(tmp_path.iterdir())
-
-
-OWN = """
-from tougda_fast.baselines import METHODS
-from tougda_fast.training.network import Network, gated_encoder
-NOISE = {noise}
-class Mine(Network):
-    def __init__(self, shape, s):
-        super().__init__(gated_encoder(shape, s), shape, s)
-        self.noise = NOISE * {factor}
-METHOD = METHODS["gcn"]._replace(name="mine", network=Mine)
-"""
-
-
-def test_an_edit_to_a_constant_or_class_of_ones_own_method_makes_its_runs_again(
-    study, fits, tmp_path_factory
-):
-    for noise, factor, total in (0.1, 1, 1), (0.1, 1, 1), (0.2, 1, 2), (0.2, 3, 3):
-        file = tmp_path_factory.mktemp("own") / "mine.py"
-        file.write_text(OWN.format(noise=noise, factor=factor))
-        study([runpy.run_path(str(file))["METHOD"]], targets=["b"])
-        assert len(fits) == total
 
 
 def test_a_cap_on_memory_repeats_no_fit(study, fits):
@@ -261,5 +238,5 @@ def test_an_argument_of_the_estimator_is_refused_and_not_ignored(study, name):
 
 
 def test_a_misspelt_setting_of_a_method_is_named(study):
-    with pytest.raises(InputError, match="Did you mean width"):
+    with pytest.raises(InputError, match="Did you mean `width=`"):
         study([GCN._replace(name="mine", settings={"widht": 3})])

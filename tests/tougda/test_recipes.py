@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 import torch
 from sklearn.metrics import roc_auc_score
 
@@ -27,19 +26,8 @@ def table(seed, offset=0.0, shares=(1, 1, 1)):
 def test_an_offset_is_removed_and_other_class_shares_are_not(shift):
     source, target = table(1), table(2, **shift)
     model = TOUGDA().fit(source, target)
-    assert (
-        min(accuracy(model, domain) for domain in (target, source, table(3), table(4, **shift)))
-        > 0.85
-    )
-
-
-def test_the_source_is_known_however_it_is_stored():
-    source = table(1)
-    model = TOUGDA(epochs=5).fit(source, table(2, offset=3.0))
-    restored = Domain(source.edge_index.flip(1), sp.csr_array(source.x.numeric))
-    np.testing.assert_allclose(
-        model.predict_proba(restored), model.predict_proba(source), atol=1e-5
-    )
+    assert min(model.score(data) for data in (target, table(4, **shift))) > 0.85
+    assert min(model.score(data, domain="source") for data in (source, table(3))) > 0.85
 
 
 def missing_code(random, edges, nodes):
@@ -142,7 +130,7 @@ def test_prepared_features_do_not_depend_on_the_signs_that_lapack_picks(monkeypa
     pair, eigh = generated_pair(120), torch.linalg.eigh
 
     def prepared():
-        return TOUGDA(epochs=1).fit(*pair).model_.pipeline(pair[1]).x
+        return TOUGDA(epochs=1).fit(*pair).model_.preprocessor(pair[1]).x
 
     usual = prepared()
     monkeypatch.setattr(

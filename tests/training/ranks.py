@@ -8,9 +8,9 @@ import torch
 
 from tests.samples import rings_and_paths
 from tougda_fast import TOUGDA
-from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_pair
 from tougda_fast.errors import InputError
+from tougda_fast.methods import all_methods
 from tougda_fast.training import distributed
 
 NETWORKS = generated_pair(120)
@@ -39,7 +39,7 @@ FITS = {
 }
 FITS |= {
     name: (SETS if "sets" in method.kinds else NETWORKS, {"method": name, "epochs": 1})
-    for name, method in METHODS.items()
+    for name, method in all_methods().items()
     if method.samples
 }
 

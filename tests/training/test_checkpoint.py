@@ -1,24 +1,23 @@
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 import safetensors.torch
-import torch
 
 from tests.fixtures.pairs import QUICK, read_pair
 from tests.fixtures.regenerate import stop_after
 from tougda_fast import TOUGDA, InputError
 from tougda_fast.baselines import METHODS
-from tougda_fast.loaders.batching import Prepared
 from tougda_fast.nn import SAGEConv
+from tougda_fast.settings import setting
 from tougda_fast.tougda import recipes
-from tougda_fast.training.checkpoint import run_identity
-from tougda_fast.training.settings import Settings, setting
+from tougda_fast.tougda.method import TO_UGDA
+from tougda_fast.tougda.settings import TougdaSettings
 
 
 @dataclass(frozen=True)
-class LaterSettings(Settings):
+class LaterSettings(TougdaSettings):
     novelty: int = setting(3, "Added by a later release.")
 
 
@@ -65,14 +64,12 @@ def test_the_checkpoint_of_another_run_is_refused(pair, path, change):
         model.fit(source, target, checkpoint=path)
 
 
-@pytest.mark.parametrize("change", ["encoder", "plan", "batch_size"])
-def test_so_is_one_that_differs_in_nothing_but_code_or_sampling(pair, tmp_path, change):
+@pytest.mark.parametrize("change", ["encoder", "batch_size"])
+def test_so_is_one_that_differs_in_nothing_but_its_encoder_or_sampling(pair, tmp_path, change):
     def model(changed=None):
-        gcn, aggr = METHODS["gcn"], "sum" if changed == "encoder" else "mean"
-        plan = (lambda task: gcn.plan(task)) if changed == "plan" else gcn.plan
+        aggr = "sum" if changed == "encoder" else "mean"
         options = {"batch_size": 128} if changed == "batch_size" else {}
-        method, encoder = gcn._replace(plan=plan), lambda width: SAGEConv(width, 4, aggr)
-        return TOUGDA(method=method, encoder=encoder, epochs=3, **options)
+        return TOUGDA(method="gcn", encoder=lambda n: SAGEConv(n, 4, aggr), epochs=3, **options)
 
     path, epochs = tmp_path / "checkpoint", []
     interrupt(model(), pair, path, 2)
@@ -95,23 +92,49 @@ def test_a_damaged_checkpoint_is_called_corrupt(pair, path, damage):
 
 
 def test_a_newer_checkpoint_asks_for_an_upgrade(pair, path):
-    safetensors.torch.save_file({}, path, {"run": json.dumps({"format_version": 2})})
+    safetensors.torch.save_file({}, path, {"run": json.dumps({"format_version": 3})})
     with pytest.raises(InputError, match="newer tougda_fast"):
         TOUGDA(**QUICK).fit(*pair, checkpoint=path)
 
 
-def test_a_later_setting_changes_the_identity_only_when_it_is_used():
-    data = Prepared(np.ones((2, 1), np.float32), torch.tensor([[0], [1]]), None, None, None)
-    now = Settings(width=3)
-    first, later, changed = (
-        run_identity("tougda", 0, torch.device("cpu"), settings, data, data, torch.arange(2))
-        for settings in (now, LaterSettings(**asdict(now)), LaterSettings(width=3, novelty=4))
-    )
-    assert first == later != changed
-
-
 def test_a_release_that_adds_a_setting_resumes_an_older_checkpoint(pair, path, monkeypatch):
-    monkeypatch.setattr(recipes, "Settings", LaterSettings)
+    monkeypatch.setattr(recipes, "TougdaSettings", LaterSettings)
     epochs = []
     model = TOUGDA(**QUICK).fit(*pair, checkpoint=path, observer=epochs.append)
     assert (model.settings_.novelty, epochs[0].number) == (3, 4)
+
+
+def test_a_method_that_changed_without_a_new_version_is_told_to_raise_it(pair, tmp_path):
+    method = METHODS["gcn"]._replace(name="mine")
+    interrupt(TOUGDA(method=method, epochs=3), pair, tmp_path / "checkpoint", 1)
+    edited = method._replace(network=METHODS["gin"].network)
+    with pytest.raises(InputError, match="raise its `version`"):
+        TOUGDA(method=edited, epochs=3).fit(*pair, checkpoint=tmp_path / "checkpoint")
+
+
+def with_other_settings(recipe):
+    def prepare(given):
+        return recipe.prepare(given._replace(changes={"lr": 0.05} | given.changes))
+
+    return recipe._replace(prepare=prepare)
+
+
+@pytest.mark.parametrize("change", ["method's version", "recipe's version", "recipe's settings"])
+def test_a_run_whose_recipe_has_changed_starts_again_beside_the_old_file(
+    pair, path, monkeypatch, caplog, change
+):
+    if change == "recipe's version":
+        monkeypatch.setitem(recipes.RECIPES, "auto", recipes.AUTO._replace(version=99))
+    if change == "recipe's settings":
+        monkeypatch.setitem(recipes.RECIPES, "auto", with_other_settings(recipes.AUTO))
+    method = TO_UGDA._replace(version=99) if change == "method's version" else TO_UGDA
+    model, old, epochs = TOUGDA(method=method, **QUICK), path.read_bytes(), []
+    whole = model.fit(*pair).predict_proba(pair[1])
+
+    interrupt(model, pair, path, 2)
+    assert "made from the start under today's recipe" in caplog.text
+    model.fit(*pair, checkpoint=path, observer=epochs.append)
+    assert epochs[0].number == 3 and path.read_bytes() == old
+    np.testing.assert_array_equal(model.predict_proba(pair[1]), whole)
+    with pytest.raises(InputError, match="other data, settings, seed"):
+        model.set_params(seed=1).fit(*pair, checkpoint=path)

@@ -14,7 +14,7 @@ import torch
 
 from tests.training import ranks
 from tougda_fast.loaders.batching import Pair, Share
-from tougda_fast.persistence.model import under
+from tougda_fast.tensor_files import under
 from tougda_fast.training import distributed
 
 ROOT = Path(__file__).parents[2]

@@ -6,6 +6,7 @@ import torch
 from tests.samples import mapped, tangled_network
 from tougda_fast.data import blocks
 from tougda_fast.loaders.batching import Pack, Unpacked
+from tougda_fast.loaders.levels import NODES
 from tougda_fast.training import layerwise
 from tougda_fast.training.method import gated_network
 from tougda_fast.training.network import Shape
@@ -26,7 +27,7 @@ def test_chunks_give_the_whole_graphs_outputs_and_gates(
     monkeypatch.setattr(blocks, "BLOCK", 1 << 11)
     attributes = "steps" in settings
     domain = tangled_network(210, weighted, attributes)
-    network = gated_network(Shape(5, 2 * attributes, 3, False), Settings(width=40, **settings))
+    network = gated_network(Shape(5, 2 * attributes, 3, NODES), Settings(width=40, **settings))
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=0.2)  # some start at zero
     pack = Pack([domain], CPU)

@@ -10,6 +10,7 @@ from torch import Tensor
 from tougda_fast import ops
 from tougda_fast.graph import Graph
 from tougda_fast.loaders.batching import Batch
+from tougda_fast.loaders.levels import NODES
 from tougda_fast.nn import GIBConv, GIBEncoder
 from tougda_fast.training.network import Encoded, Network, Output, Shape
 from tougda_fast.training.settings import Settings
@@ -24,7 +25,7 @@ def features_alone(shape: Shape, s: Settings) -> Network:
     """A perceptron on a network's nodes. The graphs of a set still need a GCN to be read."""
     encoder = GIBEncoder(
         shape.features, s.width, s.layers, s.out_width, s.dropout,
-        steps=s.steps if shape.whole_graphs else 0, gated=False,
+        steps=0 if shape.level == NODES else s.steps, gated=False,
     )  # fmt: skip
     return Network(encoder, shape, s)
 

@@ -1,19 +1,19 @@
 """What the baselines' training has in common: one phase of a source loss and further terms."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from tougda_fast.settings import Changes
 from tougda_fast.training.loop import Phase, Plan, Step, Term, Update, constant
 from tougda_fast.training.network import Network, Output
 from tougda_fast.training.optimizer import Optimizer
 from tougda_fast.training.task import Task
 
 # Kipf and Welling's, which stand wherever a method's authors give none for graphs.
-SOURCE_ONLY: dict[str, Any] = {
-    "features": "given",
+SOURCE_ONLY: Changes = {
+    "features": "standardised",
     "gates": False,
     "latent": 0,
     "dropout": 0.5,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import tyro
 
 from tougda_fast.read_options import ReadOptions
-from tougda_fast.training.settings import Settings
+from tougda_fast.tougda.settings import TougdaSettings
 
 
 def _overrides(original: Any, summary: str) -> Any:
@@ -16,11 +16,13 @@ def _overrides(original: Any, summary: str) -> Any:
     for declared in fields(original):
         help = declared.metadata.get("help", "As for `tougda train`.")
         flag = tyro.conf.arg(help=help, help_behavior_hint="")
-        flags.append((declared.name, Annotated[declared.type | None, flag], None))  # type: ignore[operator]
+        kind = declared.type | None  # type: ignore[operator]
+        # A switch takes True or False, since leaving it out means neither.
+        flags.append((declared.name, Annotated[kind, flag, tyro.conf.FlagConversionOff], None))
     return make_dataclass(original.__name__, flags, frozen=True, namespace={"__doc__": summary})
 
 
-Changes: Any = _overrides(Settings, "Each replaces the value that the recipe would choose.")
+Changes: Any = _overrides(TougdaSettings, "Each replaces the value that the recipe would choose.")
 Reading: Any = _overrides(ReadOptions, "Each replaces the value that the model was trained with.")
 
 
@@ -79,6 +81,8 @@ class Predict:
     """A benchmark or a path. Its labels, if any, are only scored against."""
     out: Path
     """The .csv or .parquet file to write. It replaces only predictions that nobody changed."""
+    domain: Literal["target", "source"] = "target"
+    """Whose preprocessing statistics to use: source, if the data is of the source's population."""
     json: bool = False
     """Print the result as one JSON object."""
     hardware: Hardware = field(default_factory=Hardware)

@@ -1,6 +1,8 @@
 """Results go to standard output, and everything else to standard error."""
 
+import functools
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -21,6 +23,31 @@ def _console(stderr: bool) -> Console:
 
 def say(line: str) -> None:
     _console(stderr=True).print(naming_flags(line), soft_wrap=True)
+
+
+class _Saying(logging.Handler):
+    """Says each message once, however many fits log it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._say = functools.cache(say)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._say(record.getMessage())
+
+
+@contextmanager
+def saying_the_log() -> Iterator[None]:
+    """In this block, what the library logs is shown to the user."""
+    log, handler = logging.getLogger("tougda_fast"), _Saying()
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def say_read(role: str, domain: Domain) -> None:

@@ -10,16 +10,17 @@ from tougda_fast.data import load_domain
 from tougda_fast.data.column_names import check_column_names
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.evaluation.scores import score
-from tougda_fast.training.checkpoint import non_defaults
+from tougda_fast.settings import non_defaults
 
 
 def run(options: Predict) -> None:
     backend = load_kernels(options.hardware)
     model = TOUGDA.load(options.model, **asdict(options.hardware))
-    data = load_domain(options.data, replace(model.model_.reading, **non_defaults(options.files)))
-    check_column_names([data], settled=model.model_.reading)
+    reading = model.model_.reading[options.domain]
+    data = load_domain(options.data, replace(reading, **non_defaults(options.files)))
+    check_column_names([data], settled=reading)
     say_read("data", data)
-    probabilities = model.predict_proba(data)
+    probabilities = model.predict_proba(data, domain=options.domain)
     write_predictions(options.out, data.ids, model.classes_, probabilities)
     say(f"Wrote {options.out}.")
     result = {
@@ -28,4 +29,4 @@ def run(options: Predict) -> None:
         "backend": backend,
         "samples": data.num_samples,
     }
-    print_result(result | score(data, probabilities, model.classes_), options.json)
+    print_result(result | score(data, probabilities, model.model_.target_type), options.json)

@@ -23,6 +23,7 @@ from tougda_fast.files import (
     write_json,
     write_result,
 )
+from tougda_fast.training.checkpoint import restart_path
 
 FORMAT_VERSION = 1
 
@@ -88,18 +89,24 @@ class RunFolder:
         """Where the fit of this name keeps its state. A finished run keeps none."""
         return None if self._is_finished() else self._own_checkpoint(f"{name}.safetensors")
 
-    def figures(self, seed: int) -> dict[str, Any] | None:
-        """What `keep_figures` was given for this seed, if the run is unfinished and has that."""
+    def figures(self, seed: int, versions: list[object]) -> dict[str, Any] | None:
+        """What `keep_figures` was given for this seed and these versions, while the run lasts."""
         if self._is_finished():
             return None
         self._own_checkpoint(f"seed-{seed}.safetensors")  # an earlier process may have left it
         path = self._own_checkpoint(f"seed-{seed}.json")
-        return _read(path) if path.exists() else None
+        figures = _read(path) if path.exists() else {}
+        return figures if figures.pop("versions", None) == versions else None
 
-    def keep_figures(self, figures: dict[str, Any]) -> None:
-        """Keep the scores of the fit with the seed `figures["seed"]`, until the run finishes."""
+    def keep_figures(self, figures: dict[str, Any], versions: list[object]) -> None:
+        """Keep the scores of the fit with the seed `figures["seed"]`, until the run finishes.
+
+        Args:
+            versions: those of the code that fitted it. Under any others, it is fitted again.
+        """
         if not self._is_finished():
-            write_json(self._own_checkpoint(f"seed-{figures['seed']}.json"), figures)
+            path = self._own_checkpoint(f"seed-{figures['seed']}.json")
+            write_json(path, figures | {"versions": versions})
 
     def keep_model(self, save: Callable[[Path], object]) -> None:
         """Have `save` write the model to the folder that it is given."""
@@ -136,7 +143,9 @@ class RunFolder:
             return
         write_json(self._metrics, result)
         for path in self._own_checkpoints:
-            path.unlink(missing_ok=True)
+            while path.exists():
+                path.unlink()
+                path = restart_path(path)
         with suppress(OSError):  # it holds the user's files, or was never made
             self.checkpoints.rmdir()
 

@@ -8,9 +8,9 @@ from typing import Any
 from tougda_fast.cli.arguments import Study
 from tougda_fast.cli.display import print_json, print_table, say
 from tougda_fast.cli.kernels import load_kernels
+from tougda_fast.settings import non_defaults
 from tougda_fast.study import run_study
 from tougda_fast.study.tables import Results
-from tougda_fast.training.checkpoint import non_defaults
 
 _FIGURES = {
     "accuracy": "accuracy",

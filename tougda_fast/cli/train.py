@@ -1,31 +1,27 @@
 """`tougda train`."""
 
-import functools
 import sys
 import time
 from contextlib import nullcontext, redirect_stdout
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
-import torch
-
+from tougda_fast import __version__
 from tougda_fast.backends.choice import resolve_device
-from tougda_fast.baselines import METHODS
 from tougda_fast.cli.arguments import Train
-from tougda_fast.cli.display import print_result, progress_bars, say, say_read
+from tougda_fast.cli.display import print_result, progress_bars, say, say_read, saying_the_log
 from tougda_fast.cli.kernels import load_kernels
 from tougda_fast.cli.run_folder import RunFolder
 from tougda_fast.data import Domain, load_pair
 from tougda_fast.data.generated import generated_pair
 from tougda_fast.errors import InputError
-from tougda_fast.estimator import TOUGDA
+from tougda_fast.estimator import TOUGDA, check_arguments
 from tougda_fast.evaluation.scores import mean_over, score, shared_graphs
-from tougda_fast.persistence.model import save_model
+from tougda_fast.loaders.levels import NODES
 from tougda_fast.reports.run_report import run_report
+from tougda_fast.settings import deciding, non_defaults
 from tougda_fast.study.source_only import SourceOnly
 from tougda_fast.training import distributed
-from tougda_fast.training.checkpoint import non_defaults
-from tougda_fast.training.settings import deciding
 
 
 def run(options: Train) -> None:
@@ -48,30 +44,16 @@ def run(options: Train) -> None:
             for seed in range(options.seed, options.seed + options.runs)
         ]
         load_kernels(options.hardware)
-        if distributed.rank_and_ranks()[0]:
-            _follow(models, *_load(options))
+        if not distributed.is_first():
+            pair = _load(options)
+            for job in distributed.announced_jobs():
+                models[job].fit(*pair)
             return
         folder = None if options.out is None else RunFolder(options.out, options.parquet)
-        with folder.held(options.resume) if folder else nullcontext():
+        with saying_the_log(), folder.held(options.resume) if folder else nullcontext():
             training = _Training(options, folder)
             result = training.keep(models, folder) if folder else training.result(models)
     print_result(result, options.json)
-
-
-def _announce(run: int = -1) -> int:
-    """Rank 0 says which run is next, since it alone knows which are done. -1 ends the job."""
-    try:
-        run = int(distributed.from_first(torch.tensor(run)))
-    except RuntimeError:  # gloo's word for a closed connection
-        raise InputError("Another process of this job has stopped. Its output says why.") from None
-    if run < 0:
-        distributed.leave()
-    return run
-
-
-def _follow(models: list[TOUGDA], source: Domain, target: Domain) -> None:
-    while (run := _announce()) >= 0:
-        models[run].fit(source, target)
 
 
 class _Training:
@@ -83,23 +65,22 @@ class _Training:
         say_read("source", self.source)
         say_read("target", self.target)
         self.shared = shared_graphs(self.source, self.target)
-        self._say_coding = functools.cache(lambda note: say(f"{'both':<8}{note}"))  # each once
-        self._said_batching = False
 
     def result(self, models: list[TOUGDA]) -> dict[str, Any]:
         # The first seed is the one that is kept. It runs last, so resuming never has to redo it.
         runs = [self._other_figures(model) for model in models[1:]]
         runs.insert(0, self._figures(models[0]))
-        _announce()
-        method = self.options.method
+        distributed.dismiss()
+        run = check_arguments(**models[0].get_params())
         return {
             "source": self.source.name,
             "target": self.target.name,
-            "method": method,
-            "recipe": None if METHODS[method].settings else self.options.recipe,
+            "method": run.method.name,
+            "recipe": None if run.method.settings else run.recipe.name,
             "backend": models[0].backend_,
-            "device": str(models[0].device),
-            "sampled": models[0].settings_.sampling == "on" and self.source.ptr is None,
+            "device": str(models[0].device_),
+            "sampled": models[0].settings_.sampling == "on"
+            and models[0].model_.shape.level == NODES,
             **mean_over(runs),
             **({"overlap": int(self.shared.sum())} if self.shared.any() else {}),
             "runs": runs,
@@ -109,9 +90,9 @@ class _Training:
         """Bring the folder's run to its end, from wherever it stands."""
         options = self.options
         command = {name: getattr(options, name) for name in ("method", "recipe", "seed", "runs")}
-        folder.begin(command | deciding(models[0].changes), self.source, self.target)
+        folder.begin(command | deciding(non_defaults(options.settings)), self.source, self.target)
         if result := folder.result():
-            _announce()
+            distributed.dismiss()
             say(f"The run in {folder.path} had already finished.")
         else:
             result = self._write(models[0], self.result(models), folder)
@@ -121,9 +102,7 @@ class _Training:
         return result
 
     def _write(self, model: TOUGDA, result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
-        folder.keep_model(
-            functools.partial(save_model, replace(model.model_, reading=self.options.files))
-        )
+        folder.keep_model(model.save)
         probabilities = model.predict_proba(self.target)
         folder.keep_predictions(self.target.ids, model.classes_, probabilities)
         probabilities = probabilities[~self.target.is_empty]
@@ -138,35 +117,26 @@ class _Training:
     def _other_figures(self, model: TOUGDA) -> dict[str, Any]:
         if self.folder is None:
             return self._figures(model)
-        figures = self.folder.figures(model.seed) or self._figures(model)
-        self.folder.keep_figures(figures)
+        versions = [__version__, *check_arguments(**model.get_params()).versions]
+        figures = self.folder.figures(model.seed, versions) or self._figures(model)
+        self.folder.keep_figures(figures, versions)
         return figures
 
     def _figures(self, model: TOUGDA) -> dict[str, Any]:
-        _announce(model.seed - self.options.seed)
+        distributed.announce(model.seed - self.options.seed)
         seconds = self._fit(model, self.source, f"seed-{model.seed}")
-        scores = score(self.target, model.predict_proba(self.target), model.classes_, self.shared)
+        probabilities = model.predict_proba(self.target)
+        scores = score(self.target, probabilities, model.model_.target_type, self.shared)
         return {"seed": model.seed, "fit_seconds": seconds, **scores}
 
     def _fit(self, model: TOUGDA, source: Domain, name: str) -> float:
         checkpoint = self.folder.checkpoint(name) if self.folder else None
-        if checkpoint and checkpoint.exists():
-            say(f"Resuming from {checkpoint}.")
         with progress_bars(f"{name}: ") as advance:
-
-            def observe(epoch: Any) -> None:
-                for note in model.model_.coding_notes:
-                    self._say_coding(note)
-                if model.batching_ and not self._said_batching:
-                    self._said_batching = True
-                    say(model.batching_)
-                advance(epoch)
-
             start = time.perf_counter()
             model.fit(
                 source,
                 self.target,
-                observer=observe,
+                observer=advance,
                 checkpoint=checkpoint,
                 checkpoint_seconds=self.options.checkpoint_seconds,
             )
@@ -181,6 +151,6 @@ def _load(options: Train) -> tuple[Domain, Domain]:
         return load_pair(options.source, target, options.files)
     if options.source is not None:
         raise InputError("--source needs a --target.")
-    if not distributed.rank_and_ranks()[0]:
+    if distributed.is_first():
         say("No data was named, so this runs on a generated pair. Try --dataset ACMv9.")
     return generated_pair()

@@ -1,32 +1,16 @@
 """How well predictions match a target's labels."""
 
 import statistics
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tougda_fast.data import Domain, official_score, overlap_mask
 from tougda_fast.data.arrays import Array
-from tougda_fast.data.labels import spelled_as
 from tougda_fast.errors import InputError
-
-
-class Truth:
-    """A target's labels as numbers: the model's classes first, then any that only the target has.
-
-    Labels are matched by meaning, so that 1 in one domain is "1" or True in the other.
-    """
-
-    def __init__(self, target: Domain, classes: Array) -> None:
-        assert target.y is not None
-        values, places = np.unique(target.y[target.labelled], return_inverse=True)
-        texts, self.labelled = spelled_as(classes, values), target.labelled
-        self.names: list[str] = list(dict.fromkeys([*classes.astype(str).tolist(), *texts]))
-        self.numbers = np.array([self.names.index(text) for text in texts])[places]
-
-    def predicted(self, probabilities: Array) -> Array:
-        """Of the labelled samples."""
-        return probabilities.argmax(axis=1)[self.labelled]
+from tougda_fast.targets import TargetType
+from tougda_fast.targets.classification import Truth
 
 
 def shared_graphs(source: Domain, target: Domain) -> Array:
@@ -38,28 +22,29 @@ def shared_graphs(source: Domain, target: Domain) -> Array:
 
 
 def score(
-    target: Domain, probabilities: Array, classes: Array, shared: Array | None = None
+    target: Domain, probabilities: Array, target_type: TargetType, shared: Array | None = None
 ) -> dict[str, float | None]:
-    """Accuracy and macro-F1, None without labels; ROC-AUC for two classes; OGB's own figures.
+    """Score predictions against a domain's labels.
 
-    If some samples are `shared` with the source, also the accuracy on the rest.
+    Args:
+        target: the domain that was predicted.
+        probabilities: `[samples, classes]`.
+        target_type: the model's.
+        shared: `[samples]`, which of them the source holds too.
+
+    Returns:
+        The target type's scores, which are None without labels; OGB's own, for its data sets; and
+        if any sample is shared, the main score on the rest.
     """
     if target.y is None:
         return {"accuracy": None, "macro_f1": None}
-    from sklearn import metrics
-
-    known = Truth(target, classes)
-    truth, predicted = known.numbers, known.predicted(probabilities)
-    scores: dict[str, float | None] = {
-        "accuracy": float(np.mean(truth == predicted)),
-        "macro_f1": float(metrics.f1_score(truth, predicted, average="macro")),
-    }
-    if len(classes) == 2 and np.unique(truth).tolist() == [0, 1]:
-        scores["roc_auc"] = float(metrics.roc_auc_score(truth, probabilities[target.labelled, 1]))
+    scores: dict[str, float | None] = {**target_type.scores(target, probabilities)}
     if shared is not None and shared.any():
-        right = (truth == predicted)[~shared[target.labelled]]
-        scores["accuracy_without_overlap"] = float(right.mean()) if len(right) else None
-    official = official_score(target, probabilities, classes)
+        rest = replace(target, labelled=target.labelled & ~shared)
+        name = target_type.main_score
+        without = None if rest.y is None else target_type.scores(rest, probabilities)[name]
+        scores[f"{name}_without_overlap"] = without
+    official = official_score(target, probabilities, target_type.classes)
     return scores | {f"ogb_{name}": value for name, value in official.items()}
 
 

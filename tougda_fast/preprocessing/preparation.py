@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -18,6 +19,7 @@ from tougda_fast.preprocessing.transforms import Transform, columns_of, dense
 
 MIN_BAG = 128  # fewer sparse columns than this are treated as ordinary numbers
 MAX_DEGREE = 256
+_MAX_WORD_COUNT = 1000  # a column with larger values is an amount, however seldom it is set
 
 Chain = tuple[tuple[Transform, Transform], ...]  # each step, for the source and for the target
 
@@ -79,33 +81,52 @@ def inverse_frequency(occurrences: Array, rows: int) -> Array:
     return (np.log((1 + rows) / (1 + occurrences)) + 1).astype(np.float32)
 
 
+class _Columns(NamedTuple):
+    """What each column holds, over the rows of some matrices."""
+
+    parts: tuple[Matrix, ...]
+    rows: int
+    low: Array
+    high: Array
+    used: Array  # how often it is not 0
+    binary: Array
+
+    @classmethod
+    def of(cls, *parts: Matrix) -> "_Columns":
+        parts = tuple(x for x in parts if x.shape[0])
+        lows, highs, *counts = zip(*map(_tally, chain(*map(row_blocks, parts))), strict=True)
+        low, high, (used, ones) = np.min(lows, 0), np.max(highs, 0), np.sum(counts, axis=1)
+        return cls(parts, sum(x.shape[0] for x in parts), low, high, used, used == ones)
+
+    def centre_and_spread(self, chosen: Array) -> tuple[Array, Array]:
+        """For the columns of a mask: the mean and standard deviation, or robust stand-ins."""
+        parts, rows, low, high = self.parts, self.rows, self.low, self.high
+        # Outliers, such as a code for "missing", must not shrink everything else. Nor may a rare
+        # flag become one.
+        lowest, lower, median, upper, highest = _quantiles(parts, np.flatnonzero(chosen))
+        sums, squares = np.zeros((2, len(median)))
+        for block in chain(*map(row_blocks, parts)):
+            rest = dense(columns_of(block, chosen)).clip(lowest, highest)
+            rest -= median
+            sums, squares = sums + rest.sum(axis=0), squares + np.einsum("ij,ij->j", rest, rest)
+        mean, variance = median + sums / rows, (squares / rows - np.square(sums / rows)).clip(min=0)
+        spread = np.where(self.binary[chosen], 0.5, np.sqrt(variance))
+        spread = np.where(spread > 0, spread, np.where(high > low, high - low, 1)[chosen])
+        middle = 1.5 * (upper - lower)  # two standard deviations of a normal distribution
+        swollen = (middle > 0) & (middle < spread)
+        return np.where(swollen, median, mean), np.where(swollen, middle, spread)
+
+
 def fit_scaling(*parts: Matrix, min_bag: float = MIN_BAG) -> transforms.Scaling:
     """To the rows of all the parts.
 
-    A column may join the bag if it is binary, or is never negative and seldom set.
+    A column may join the bag of words if it is binary, or is never negative and seldom set.
     """
-    parts = tuple(x for x in parts if x.shape[0])
-    rows = sum(x.shape[0] for x in parts)
-    lows, highs, *counts = zip(*map(_tally, chain(*map(row_blocks, parts))), strict=True)
-    low, high, (used, ones) = np.min(lows, axis=0), np.max(highs, axis=0), np.sum(counts, axis=1)
-    binary = used == ones
-    in_bag = binary | ((low >= 0) & (used < 0.1 * rows))
+    columns = _Columns.of(*parts)
+    in_bag = columns.binary | ((columns.low >= 0) & (columns.used < 0.1 * columns.rows))
     in_bag &= in_bag.sum() >= min_bag
-    # Outliers, such as a code for "missing", must not shrink everything else. Nor may a rare flag
-    # become one.
-    lowest, lower, median, upper, highest = _quantiles(parts, np.flatnonzero(~in_bag))
-    sums, squares = np.zeros((2, len(median)))
-    for block in chain(*map(row_blocks, parts)):
-        rest = dense(columns_of(block, ~in_bag)).clip(lowest, highest)
-        rest -= median
-        sums, squares = sums + rest.sum(axis=0), squares + np.einsum("ij,ij->j", rest, rest)
-    mean, variance = median + sums / rows, (squares / rows - np.square(sums / rows)).clip(min=0)
-    spread = np.where(binary[~in_bag], 0.5, np.sqrt(variance))
-    spread = np.where(spread > 0, spread, np.where(high > low, high - low, 1)[~in_bag])
-    middle = 1.5 * (upper - lower)  # two standard deviations of a normal distribution
-    swollen = (middle > 0) & (middle < spread)
-    centre, spread = np.where(swollen, median, mean), np.where(swollen, middle, spread)
-    return transforms.Scaling(in_bag, inverse_frequency(used[in_bag], rows), centre, spread)
+    idf = inverse_frequency(columns.used[in_bag], columns.rows)
+    return transforms.Scaling(in_bag, idf, *columns.centre_and_spread(~in_bag))
 
 
 def _tally(x: Matrix) -> tuple[Array, ...]:
@@ -135,7 +156,22 @@ def as_given(p: Preparation) -> None:
         p.apply(transforms.OneHotDegree(min(int(largest) + 1, MAX_DEGREE)))
 
 
+def standardise(p: Preparation) -> None:
+    """Standard scores for measurements, in place of their units.
+
+    Binary and one-hot columns stay as given. So does a bag of words: `MIN_BAG` or more columns of
+    small values, each of which is 0 in most rows.
+    """
+    columns = _Columns.of(p.source.x, p.target.x)
+    small = np.maximum(columns.high, -columns.low) <= _MAX_WORD_COUNT
+    words = small & (columns.used < columns.rows / 2)
+    measured = ~columns.binary & ~(words & (words.sum() >= MIN_BAG))
+    if measured.any():
+        p.apply(transforms.Standardisation(measured, *columns.centre_and_spread(measured)))
+
+
 def scaled(p: Preparation) -> None:
+    """TF-IDF for a bag of words, and standard scores for all other columns."""
     as_given(p)
     # Without a projection each word is seldom seen, and SGD learns it only from a larger value.
     p.apply(replace(fit_scaling(p.source.x, p.target.x), bag_norm=30.0))

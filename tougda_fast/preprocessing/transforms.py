@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,10 +22,16 @@ TRANSFORMS: dict[str, type["Transform"]] = {}  # by the name under which a saved
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """Gives a domain new node features. Fields are arrays or numbers, which is how it is saved."""
+    """Gives a domain new node features.
 
-    def __init_subclass__(cls) -> None:
-        TRANSFORMS[cls.__name__] = cls
+    A saved model holds its `saved_name` and its fields, which must be arrays or numbers. So a class
+    may be renamed freely, but to change that name or a field's takes a migration.
+    """
+
+    saved_name: ClassVar[str]
+
+    def __init_subclass__(cls, saved_name: str) -> None:
+        cls.saved_name, TRANSFORMS[saved_name] = saved_name, cls
 
     def __call__(self, domain: Prepared) -> Prepared:
         return domain._replace(x=self.features(domain))
@@ -73,8 +79,37 @@ def tf_idf(counts: Matrix, idf: Array, norm: float) -> Matrix:
     return rows
 
 
+def standard_scores(x: Matrix, centre: Array, spread: Array) -> Array:
+    """(x - centre) / spread in float32, with outliers drawn in by asinh."""
+    scores = dense(x) - centre
+    scores /= _TAIL * spread
+    scores = scores.astype(np.float32, order="C")
+    np.arcsinh(scores, out=scores)
+    scores *= _TAIL
+    return scores
+
+
 @dataclass(frozen=True, eq=False)
-class Scaling(Transform):
+class Standardisation(Transform, saved_name="standardisation"):
+    """Standard scores for the columns that hold measurements. The others follow them, as given."""
+
+    measured: Array  # bool [columns]
+    centre: Array
+    spread: Array
+
+    def features(self, domain: Prepared) -> Matrix:
+        return by_rows(self._standardise, domain.x)
+
+    def _standardise(self, x: Matrix) -> Matrix:
+        scores = standard_scores(columns_of(x, self.measured), self.centre, self.spread)
+        others = x[:, ~self.measured]
+        if sp.issparse(others):
+            return sp.hstack([sp.csr_array(scores), others], format="csr")
+        return np.hstack([scores, others])
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Transform, saved_name="scaling"):
     """TF-IDF for the columns that form a bag of words; standard scores for the others."""
 
     in_bag: Array  # bool [columns]
@@ -87,11 +122,7 @@ class Scaling(Transform):
         return by_rows(self.scale, domain.x)
 
     def scale(self, x: Matrix) -> Matrix:
-        scores = dense(columns_of(x, ~self.in_bag)) - self.centre
-        scores /= _TAIL * self.spread
-        scores = scores.astype(np.float32, order="C")
-        np.arcsinh(scores, out=scores)
-        scores *= _TAIL
+        scores = standard_scores(columns_of(x, ~self.in_bag), self.centre, self.spread)
         if not self.in_bag.any():
             return scores
         bag = tf_idf(sp.csr_array(x)[:, self.in_bag], self.idf, self.bag_norm)
@@ -99,7 +130,7 @@ class Scaling(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class EdgeScaling(Scaling):
+class EdgeScaling(Scaling, saved_name="edge-scaling"):
     """The same for edge attributes."""
 
     def __call__(self, domain: Prepared) -> Prepared:
@@ -107,7 +138,7 @@ class EdgeScaling(Scaling):
 
 
 @dataclass(frozen=True, eq=False)
-class WeightScaling(Transform):
+class WeightScaling(Transform, saved_name="weight-scaling"):
     """Puts edge weights on the scale of a self loop, whatever their unit."""
 
     mean: float
@@ -118,7 +149,7 @@ class WeightScaling(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class Projection(Transform):
+class Projection(Transform, saved_name="projection"):
     """Coordinates in a narrower basis."""
 
     basis: Array  # [columns, width]
@@ -129,7 +160,7 @@ class Projection(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class Centring(Transform):
+class Centring(Transform, saved_name="centring"):
     """Removes a domain's offset."""
 
     offset: Array
@@ -139,7 +170,7 @@ class Centring(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class Smoothing(Transform):
+class Smoothing(Transform, saved_name="personalised-pagerank"):
     """Personalised PageRank."""
 
     steps: int
@@ -150,7 +181,7 @@ class Smoothing(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class Levelling(Transform):
+class RowNormalisation(Transform, saved_name="row-normalisation"):
     """Brings rows towards a root mean square of 1. Those shorter than `floor` stay short."""
 
     floor: float
@@ -162,7 +193,7 @@ class Levelling(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbours(Transform):
+class Neighbours(Transform, saved_name="neighbour-mean"):
     """Each node's features beside the mean of its neighbours'."""
 
     def features(self, domain: Prepared) -> Matrix:
@@ -171,7 +202,7 @@ class Neighbours(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class EdgeMeans(Transform):
+class EdgeMeans(Transform, saved_name="edge-means"):
     """Adds the mean weight and attributes of a node's edges, which a gate can only keep or drop."""
 
     def features(self, domain: Prepared) -> Matrix:
@@ -189,7 +220,7 @@ class EdgeMeans(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class OneHotDegree(Transform):
+class OneHotDegree(Transform, saved_name="one-hot-degree"):
     """The customary features of a graph that has none. The last column takes all larger degrees."""
 
     width: int
@@ -203,7 +234,7 @@ class OneHotDegree(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class CentralityRanks(Transform):
+class CentralityRanks(Transform, saved_name="centrality-ranks"):
     """Where a node's centralities rank in its domain, which holds across networks of any size."""
 
     quantiles: Array  # [centralities, knots]
@@ -221,7 +252,7 @@ class CentralityRanks(Transform):
 
 
 @dataclass(frozen=True, eq=False)
-class Subtrees(Transform):
+class WeisfeilerLehmanLabels(Transform, saved_name="weisfeiler-lehman"):
     """Names each node's surroundings, weighted so that a graph's nodes average to its TF-IDF."""
 
     depth: int

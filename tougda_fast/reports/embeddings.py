@@ -49,7 +49,7 @@ def sample(model: TOUGDA, source: Domain, target: Domain, predicted: bool) -> Sa
     classes = model.predict(target) if predicted else target.y
     assert source.y is not None and classes is not None
     target_points = model.embed(target)[of_target]
-    points = np.concatenate([model.embed(source)[of_source], target_points])
+    points = np.concatenate([model.embed(source, domain="source")[of_source], target_points])
     labels = np.concatenate([source.y[of_source].astype(str), classes[of_target].astype(str)])
     order = random.permutation(len(points))
     return Sample(points[order], labels[order], order >= len(of_source))

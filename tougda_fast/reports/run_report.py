@@ -9,12 +9,13 @@ import numpy as np
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
 from tougda_fast.estimator import TOUGDA
-from tougda_fast.evaluation.scores import Truth, readable
+from tougda_fast.evaluation.scores import readable
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.reports import embeddings
 from tougda_fast.reports.charts import Histogram, Lines, Panels
 from tougda_fast.reports.page import render
 from tougda_fast.reports.versions import versions
+from tougda_fast.targets.classification import Truth
 
 _LISTED_EDGES = 8
 _MATRIX_CLASSES = 25
@@ -52,7 +53,7 @@ def run_report(
         runs=len(result["runs"]),
         result=readable(result | {"mean_confidence": float(confidence.mean())}),
         confusion=None if target.y is None else _confusion(classes, target, probabilities),
-        coding_notes=model.model_.coding_notes,
+        coding_notes=model.model_.preprocessor.notes,
         proportions=_class_proportions(classes, source, predicted),
         histogram=Histogram(confidence, 1 / len(classes), 1),
         confident={least: int((confidence >= least).sum()) for least in _CONFIDENCE_THRESHOLDS},

@@ -15,8 +15,9 @@ from tougda_fast.backends.choice import backend_name, use_backend
 from tougda_fast.data import Domain, ReadOptions
 from tougda_fast.data.digest import domain_digest
 from tougda_fast.errors import InputError
-from tougda_fast.estimator import TOUGDA
+from tougda_fast.estimator import TOUGDA, check_arguments
 from tougda_fast.evaluation.scores import mean_over, shared_graphs
+from tougda_fast.loaders.levels import level_of
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.read_options import DEFAULT_OPTIONS
 from tougda_fast.reports import embeddings
@@ -24,10 +25,10 @@ from tougda_fast.study import variants
 from tougda_fast.study.domains import Domains, find_target, load_domains
 from tougda_fast.study.folder import Record, StudyFolder, record_name, row_of
 from tougda_fast.study.publishing import publish
-from tougda_fast.study.trial import Watched, measure
+from tougda_fast.study.trial import measure
 from tougda_fast.study.variants import Variant
+from tougda_fast.tougda.settings import TougdaSettings
 from tougda_fast.training.method import Method
-from tougda_fast.training.settings import checked_changes
 
 ANALYSES = "ablations", "beta", "embeddings"
 
@@ -88,13 +89,13 @@ def run_study(
     analyses = _listed(analyses)
     for analysis in analyses:
         check_choice("`analyses=`", analysis, ANALYSES)
-    checked = TOUGDA(device=device, backend=backend, **checked_changes(settings))
+    checked = check_arguments(device=device, backend=backend, **TougdaSettings.checked(settings))
     with use_backend(backend):
         hardware = checked.device.type, backend_name(checked.device)
     loaded = load_domains(domains, reading)
     targets = [find_target(name, list(loaded)) for name in _listed(targets or list(loaded))]
-    whole_graphs = next(iter(loaded.values())).ptr is not None
-    rows = variants.choose(methods and _listed(methods), whole_graphs, checked.changes)
+    level = level_of(*loaded.values())
+    rows = variants.choose(methods and _listed(methods), level, checked.changes)
     varied = [variation for row in rows for variation in row.varied(analyses)]
     if not varied and {"ablations", "beta"} & set(analyses):
         raise InputError(
@@ -186,7 +187,7 @@ class _Runner:
         pictured = run.source == first_source and run.seed == 0 and not row.analysis
         try:
             options: dict[str, Any] = self._hardware | row.changes
-            model = Watched(row.recipe or "auto", run.seed, method=row.method, **options)
+            model = TOUGDA(row.recipe or "auto", run.seed, method=row.method, **options)
             record = run.key | measure(model, *pair, self._shared(run.source, run.target))
             # Kept whether or not it is asked for, so that asking later repeats no fit.
             sample = embeddings.sample(model, *pair, predicted=False) if pictured else None

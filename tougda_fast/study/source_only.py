@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from sklearn.base import clone
 
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
@@ -19,16 +20,7 @@ class SourceOnly:
     """
 
     def __init__(self, adapted: TOUGDA, source: Domain) -> None:
-        self.model = TOUGDA(
-            adapted.recipe,
-            adapted.seed,
-            method=adapted.method,
-            device=str(adapted.device),
-            backend=adapted.backend,
-            encoder=adapted.encoder,
-            cuda_graph=adapted.cuda_graph,
-            **adapted.changes | _STAGES_OFF,
-        )
+        self.model: TOUGDA = clone(adapted).set_params(**_STAGES_OFF)
         assert source.y is not None
         known = np.random.default_rng(adapted.seed).permutation(np.flatnonzero(source.labelled))
         hidden = np.zeros(source.num_samples, bool)
@@ -41,10 +33,10 @@ class SourceOnly:
         """Once fitted: how it does on the hidden labels, and beside the `adapted` probabilities."""
         model, source, hidden = self.model, self._source, self._hidden
         assert source.y is not None
-        right = model.predict(source)[hidden] == source.y[hidden]
+        right = model.predict(source, domain="source")[hidden] == source.y[hidden]
         own = model.predict_proba(target)
         return {
             "held_out_source_accuracy": float(right.mean()) if len(right) else None,
             "source_only_agreement": float(np.mean(own.argmax(axis=1) == adapted.argmax(axis=1))),
-            "source_only_accuracy": score(target, own, model.classes_)["accuracy"],
+            "source_only_accuracy": score(target, own, model.model_.target_type)["accuracy"],
         }

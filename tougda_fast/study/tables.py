@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tougda_fast.baselines import METHODS
+from tougda_fast.methods import all_methods
 from tougda_fast.reports.page import Table
 from tougda_fast.study.folder import Record, row_of
 from tougda_fast.study.variants import ABLATIONS
@@ -181,7 +181,7 @@ class Results:
 
 
 def _table_order(record: Record) -> tuple[int, bool, str, int, str, int]:
-    methods = sorted(METHODS, key="tougda".__eq__)
+    methods = sorted(all_methods(), key="tougda".__eq__)
     method, variation = record["method"], record["variation"]
     rank = methods.index(method) if method in methods else len(methods)
     within = ["", *ABLATIONS, variation].index(variation)

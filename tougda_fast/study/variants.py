@@ -5,16 +5,19 @@ import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 from tougda_fast import __version__
-from tougda_fast.baselines import METHODS, find_method, users_code
 from tougda_fast.errors import InputError
+from tougda_fast.loaders.levels import Level
+from tougda_fast.methods import all_methods, find_method, find_recipe
 from tougda_fast.ops.checks import check_choice
+from tougda_fast.settings import Changes, deciding, non_defaults
+from tougda_fast.tougda.method import TO_UGDA
 from tougda_fast.tougda.recipes import RECIPES
-from tougda_fast.training.checkpoint import non_defaults
+from tougda_fast.tougda.settings import TougdaSettings
 from tougda_fast.training.method import Method
-from tougda_fast.training.settings import Settings, deciding
+from tougda_fast.training.recipe import Recipe
 
 _STAGES = {"pretrain": "pre-training", "align": "alignment", "meta": "pseudo-labels"}
 # Fig. 3: every non-empty proper subset of the three stages, switched off.
@@ -33,15 +36,18 @@ class Variant:
     label: str
     method: Method
     recipe: str | None
-    preset: dict[str, Any]  # the method's own settings, or the recipe's
-    changes: dict[str, Any]
+    changes: Changes
     analysis: str = ""
     variation: str = ""
 
     @property
-    def asked(self) -> Settings:
+    def _recipe(self) -> Recipe:
+        return find_recipe(self.recipe or "auto", self.method)
+
+    @property
+    def asked(self) -> TougdaSettings:
         """The settings before a recipe has seen the data."""
-        return Settings(**self.preset | self.changes)
+        return cast(TougdaSettings, self._recipe.asked((self.method.settings or {}) | self.changes))
 
     def definition(self, hardware: Sequence[str]) -> str:
         """A digest of all that decides this row's runs, but for the data and the seed."""
@@ -50,12 +56,13 @@ class Variant:
             self.recipe,
             *map(deciding, (non_defaults(self.asked), self.changes)),
         )
-        text = json.dumps([*parts, users_code(self.method), __version__, *hardware], sort_keys=True)
+        versions = self.method.version, self._recipe.version, __version__
+        text = json.dumps([*parts, *versions, *hardware], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def varied(self, analyses: Sequence[str]) -> Iterator["Variant"]:
         """The further rows that these analyses need. Only TO-UGDA has any."""
-        if self.method is not METHODS["tougda"]:
+        if self.method is not TO_UGDA:
             return
         sweep = {f"beta={beta:g}": {"beta": beta} for beta in BETAS if beta != self.asked.beta}
         for analysis, variations in (("ablations", ABLATIONS), ("beta", sweep)):
@@ -64,30 +71,27 @@ class Variant:
                 yield replace(self, changes=changed, analysis=analysis, variation=name)
 
 
-def choose(
-    methods: Sequence[str | Method] | None, whole_graphs: bool, changes: dict[str, Any]
-) -> list[Variant]:
+def choose(methods: Sequence[str | Method] | None, level: Level, changes: Changes) -> list[Variant]:
     """Choose the rows of a study.
 
     Args:
         methods: Names or `Method`s, or None for all that suit the data.
-        whole_graphs: Whether the domains are sets of graphs.
+        level: Whether nodes or graphs are classified.
         changes: The settings that replace every method's own.
 
     Returns:
         A row for each method, without the analyses' variations.
     """
-    kind = "sets" if whole_graphs else "networks"
-    suited = (method for method in METHODS.values() if kind in method.kinds)
-    known = {row.label: row for m in suited for row in _rows(m, whole_graphs, changes)}
+    suited = (method for method in all_methods().values() if level.kind in method.kinds)
+    known = {row.label: row for m in suited for row in _rows(m, level, changes)}
     chosen: dict[str, Variant] = {}
     for method in known if methods is None else methods:
         if isinstance(method, str) and method in known:
             row = known[method]
         else:
             if not isinstance(method, Method):
-                check_choice("`methods=`", method, known | METHODS)
-            row = _rows(find_method(method), whole_graphs, changes)[0]  # refuses the wrong kind
+                check_choice("`methods=`", method, known | all_methods())
+            row = _rows(find_method(method), level, changes)[0]  # refuses the wrong kind
         if row.method is not chosen.setdefault(row.label, known.get(row.label, row)).method:
             raise InputError(f"Two different methods are named {row.label!r}. Rename one.")
     if not chosen:
@@ -98,11 +102,13 @@ def choose(
     ]
 
 
-def _rows(method: Method, whole_graphs: bool, changes: dict[str, Any]) -> list[Variant]:
+def _rows(method: Method, level: Level, changes: Changes) -> list[Variant]:
     """A method without settings of its own has a row for each recipe, `auto` first."""
-    if own := method.settings_for(whole_graphs):
-        return [Variant(method.name, method, None, dict(own), changes)]
+    method.check_takes(level)
+    if method.settings:
+        TougdaSettings.checked(method.settings)
+        return [Variant(method.name, method, None, changes)]
     return [
-        Variant(method.name + f"-{recipe}" * (recipe != "auto"), method, recipe, preset, changes)
-        for recipe, preset in RECIPES.items()
+        Variant(method.name + f"-{recipe}" * (recipe != "auto"), method, recipe, changes)
+        for recipe in RECIPES
     ]

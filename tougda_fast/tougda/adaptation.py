@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from tougda_fast.objectives import Alignment, centroid_gap
+from tougda_fast.tougda.settings import TougdaSettings
 from tougda_fast.training.loop import Step, Term, ramp
 from tougda_fast.training.network import Network
 from tougda_fast.training.optimizer import Optimizer
@@ -33,7 +34,9 @@ def embed_both(network: Network, step: Step) -> Embedded:
 class Adaptation(torch.nn.Module):
     """Holds the network's critic."""
 
-    def __init__(self, task: Task, network: Network, embed: Callable[[Step], Embedded]) -> None:
+    def __init__(
+        self, task: Task[TougdaSettings], network: Network, embed: Callable[[Step], Embedded]
+    ) -> None:
         super().__init__()
         self.settings, self._task, self._embed = task.settings, task, embed
         # Methods, not modules: the network is saved and trained elsewhere.
@@ -81,7 +84,7 @@ class Adaptation(torch.nn.Module):
         return centroid_gap(source, target, source_members(self._task, step), guessed)
 
 
-def source_members(task: Task, step: Step) -> Tensor:
+def source_members(task: Task[TougdaSettings], step: Step) -> Tensor:
     """`[classes, samples]`: 1 where a source sample of this step has that label."""
     labels = task.source_labels(step.pair)
     return (labels == torch.arange(task.shape.classes, device=labels.device)[:, None]).float()

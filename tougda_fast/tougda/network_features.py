@@ -90,7 +90,7 @@ def _deepen(p: Preparation, depth: Depth, change: Array) -> None:
         p.apply(step)
         p.apply(*centrings(p, change))
         if isinstance(step, Smoothing):
-            p.apply(transforms.Levelling(0.3 * deviations(p.source.x)[1] + 1e-12))
+            p.apply(transforms.RowNormalisation(0.3 * deviations(p.source.x)[1] + 1e-12))
 
 
 def _fit_ranks(p: Preparation, alone: bool) -> list[Transform]:

@@ -1,14 +1,16 @@
 """The two recipes: how features are prepared, and which settings suit what comes out."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from tougda_fast.preprocessing import preparation
 from tougda_fast.preprocessing.preparation import Preparation
+from tougda_fast.preprocessing.transforms import Standardisation
+from tougda_fast.settings import Changes
 from tougda_fast.tougda.network_features import prepare_networks
 from tougda_fast.tougda.set_features import is_discrete, name_subtrees, scale_values, summary_score
-from tougda_fast.training.settings import Settings
-
-Changes = dict[str, Any]  # settings that differ from the defaults of `Settings`
+from tougda_fast.tougda.settings import TougdaSettings
+from tougda_fast.training.recipe import Recipe, RecipeInput, Setup
 
 _AUTO: Changes = {
     "features": "adapted",
@@ -28,7 +30,6 @@ _AUTO: Changes = {
     "label_temperature": 0.1,
     "label_balance": 1.0,
 }
-RECIPES: dict[str, Changes] = {"auto": _AUTO, "paper": {}}
 
 
 class _Profile(NamedTuple):
@@ -110,12 +111,21 @@ _PLAIN = _Profile(200, 0.01, {})
 _LEAST_EPOCHS, _MOST_EPOCHS = 16, 300
 
 
-def prepare(pair: Preparation, recipe: str, changes: Changes) -> Settings:
-    """Prepare the pair's features in place and settle every setting, with `changes` on top."""
-    asked = Settings(**RECIPES[recipe] | changes)
+def _prepare_paper(given: RecipeInput) -> Setup:
+    """No setting depends on the data."""
+    settings = TougdaSettings(**given.changes)
+    _prepare_features(given.pair, settings)
+    if settings.features == "standardised" and not any(
+        isinstance(step, Standardisation) for step, _ in given.pair.chain
+    ):
+        settings = replace(settings, features="given")  # there were no measurements
+    return Setup(settings)
+
+
+def _prepare_auto(given: RecipeInput) -> Setup:
+    pair, changes = given.pair, given.changes
+    asked = TougdaSettings(**_AUTO | changes)
     profile = _prepare_features(pair, asked)
-    if recipe != "auto":
-        return asked
     larger = max(pair.source.num_samples, pair.target.num_samples)
     steps = 1 if pair.source.ptr is None else -(-larger // asked.batch_size)
     epochs = changes.get(
@@ -124,13 +134,20 @@ def prepare(pair: Preparation, recipe: str, changes: Changes) -> Settings:
     short = max(1, round(epochs / 10))
     schedule: Changes = {"epochs": epochs, "pretrain_epochs": short}
     rates: Changes = {"lr": profile.lr, "student_lr": round(0.3 * profile.lr, 4)}
-    return Settings(**_AUTO | profile.settings | schedule | rates | changes)
+    return Setup(TougdaSettings(**_AUTO | profile.settings | schedule | rates | changes))
 
 
-def _prepare_features(pair: Preparation, settings: Settings) -> _Profile:
+AUTO = Recipe("auto", TougdaSettings(**_AUTO), _prepare_auto)
+PAPER = Recipe("paper", TougdaSettings(), _prepare_paper)
+RECIPES = {recipe.name: recipe for recipe in (AUTO, PAPER)}
+
+
+def _prepare_features(pair: Preparation, settings: TougdaSettings) -> _Profile:
     whole_graphs = pair.source.ptr is not None
-    if settings.features == "given":
+    if settings.features in ("given", "standardised"):
         preparation.as_given(pair)
+        if settings.features == "standardised":
+            preparation.standardise(pair)
         return _PLAIN
     preparation.scale_weights(pair)
     if settings.features == "scaled":
@@ -159,7 +176,7 @@ def _measured(profile: _Profile, pair: Preparation, accuracy: float) -> _Profile
     apart = min(1.0, max(0.0, 3 * above_chance - 1))
     # Weight decay is a prior: it would drown a faint signal, and many labels outweigh it.
     decay = (0.4 + 0.6 * apart) * min(1.0, max(0.1, 10_000 / int((pair.labels >= 0).sum())))
-    base = Settings(**_AUTO | profile.settings)
+    base = TougdaSettings(**_AUTO | profile.settings)
     measured = {
         "self_training": round(apart * base.self_training, 2),
         # Alignment needs the target's classes told apart twice: to weigh them, and to move them.

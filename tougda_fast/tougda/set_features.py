@@ -11,7 +11,7 @@ from tougda_fast.data.arrays import Array, Matrix
 from tougda_fast.loaders.batching import Prepared
 from tougda_fast.ops import segment_reduce
 from tougda_fast.preprocessing.preparation import Preparation, inverse_frequency, scaled
-from tougda_fast.preprocessing.transforms import EdgeMeans, Subtrees, dense, tf_idf
+from tougda_fast.preprocessing.transforms import EdgeMeans, WeisfeilerLehmanLabels, dense, tf_idf
 from tougda_fast.tougda.centring import centrings, share_change
 from tougda_fast.tougda.probes import nearest_score, ridge_score, some_labelled
 
@@ -65,7 +65,7 @@ def summary_score(p: Preparation) -> float:
 
 def name_subtrees(p: Preparation, deepest: int) -> float:
     """To that depth, or less if that clearly suits the source. Returns its held-out accuracy."""
-    namer = Subtrees(deepest, np.zeros(0), np.zeros(0))
+    namer = WeisfeilerLehmanLabels(deepest, np.zeros(0), np.zeros(0))
     each = [namer.colours(domain) for domain in (p.source, p.target)]
     colours = np.concatenate(each)
     graph, chosen = p.graph_of_each[0], some_labelled(p.labels, 800)

@@ -9,6 +9,7 @@ from tougda_fast.errors import InputError
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.objectives import Contrastive, edge_contrast
 from tougda_fast.tougda.adaptation import Adaptation, embed_both
+from tougda_fast.tougda.settings import TougdaSettings
 from tougda_fast.tougda.student import Student
 from tougda_fast.training.distributed import own_draws
 from tougda_fast.training.loop import Phase, Plan, Step, Term, Update, View, constant, ramp
@@ -17,7 +18,7 @@ from tougda_fast.training.optimizer import Optimizer
 from tougda_fast.training.task import Task
 
 
-def three_stages(task: Task) -> Plan:
+def three_stages(task: Task[TougdaSettings]) -> Plan:
     """Pre-train; adapt the teacher; then start the student and train the two together."""
     s, teacher = task.settings, task.new_network()
     modules, phases = torch.nn.ModuleDict({"teacher": teacher}), []
@@ -74,7 +75,9 @@ def three_stages(task: Task) -> Plan:
     return Plan(phases, modules, student.calibrate) if s.confidence else Plan(phases, modules)
 
 
-def _gate_terms(task: Task, network: Network, view: View, prefix: str = "") -> list[Term]:
+def _gate_terms(
+    task: Task[TougdaSettings], network: Network, view: View, prefix: str = ""
+) -> list[Term]:
     """Stage 1's contrast of edges. It stays on, since the gates read features that keep moving."""
     s, encoder = task.settings, network.encoder
     if not (s.pretrain and s.gates and isinstance(encoder, GIBEncoder)):
@@ -83,7 +86,7 @@ def _gate_terms(task: Task, network: Network, view: View, prefix: str = "") -> l
     def loss(step: Step) -> Tensor:
         batch = getattr(step.pair, view)
         if not isinstance(batch.x, Tensor):
-            raise InputError("edge_contrast needs dense features. Set it to 0 for these.")
+            raise InputError("Contrasting edges needs dense features. Pass `edge_contrast=0`.")
         with own_draws(batch.share):
             return edge_contrast(encoder, batch.x, batch.graph, batch.edge_attr)
 
@@ -94,7 +97,9 @@ def _annealing(progress: float) -> float:
     return min(1.0, 2.5 * (1 - progress))
 
 
-def _pretraining(task: Task, network: Network, contrastive: torch.nn.Module) -> Phase:
+def _pretraining(
+    task: Task[TougdaSettings], network: Network, contrastive: torch.nn.Module
+) -> Phase:
     """Stage 1. Two passes over both domains differ in their gates, dropout and noise."""
 
     def loss(step: Step) -> Tensor:

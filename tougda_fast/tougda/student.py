@@ -7,12 +7,11 @@ from torch import Tensor
 
 from tougda_fast.objectives import (
     MetaFeedback,
-    PseudoLabels,
     ShareAnchor,
     semantic_clusters,
-    weighted_cross_entropy,
 )
 from tougda_fast.tougda.adaptation import Embedded, source_members
+from tougda_fast.tougda.settings import TougdaSettings
 from tougda_fast.training.loop import Step
 from tougda_fast.training.network import Network
 from tougda_fast.training.task import Task
@@ -26,17 +25,13 @@ class Student(torch.nn.Module):
     source_loss: Tensor  # these two are from the latest such pass
     source_embedding: Tensor
 
-    def __init__(self, task: Task, teacher: Network) -> None:
+    def __init__(self, task: Task[TougdaSettings], teacher: Network) -> None:
         super().__init__()
         s, self.task, self.network = task.settings, task, task.new_network()
         self._teacher = (teacher,)  # in a tuple, so that it is not saved a second time
         self.feedback = MetaFeedback()
-        self.pseudo_labels = PseudoLabels(
-            task.num_target,
-            task.shape.classes,
-            s.label_momentum,
-            s.label_temperature,
-            s.label_balance,
+        self.pseudo_labels = task.target_type.pseudo_labels(
+            task.num_target, s.label_momentum, s.label_temperature, s.label_balance
         )
         self.anchor = ShareAnchor(task.shape.classes, s.label_anchor) if s.label_anchor else None
         self.register_buffer("clusters", torch.zeros(task.num_target, dtype=torch.long))
@@ -55,7 +50,7 @@ class Student(torch.nn.Module):
 
     def cluster(self) -> None:
         batches = self.task.scheduler.target_batches
-        probabilities = self._teacher[0].infer(batches()).softmax(1)
+        probabilities = self.task.target_type.probabilities(self._teacher[0].infer(batches()))
         self.clusters.copy_(
             semantic_clusters(self.network.infer(batches(), "encoded"), probabilities)
         )
@@ -76,7 +71,7 @@ class Student(torch.nn.Module):
         logits, (labels, weights) = step.output(self.network, "target").logits, self._labels(step)
         if self.task.settings.distil:
             return self.pseudo_labels.distillation_loss(logits, step.pair.target_index)
-        return weighted_cross_entropy(logits, labels, weights)
+        return self.task.target_type.loss(logits, labels, weights)
 
     def embed(self, step: Step) -> Embedded:
         out = step.output(self.network, "target")
@@ -88,7 +83,7 @@ class Student(torch.nn.Module):
         smoothing = self.task.settings.label_smoothing
         return step.once(
             "teacher loss",
-            lambda: weighted_cross_entropy(
+            lambda: self.task.target_type.loss(
                 self._teacher_logits(step), *self._labels(step), smoothing
             ),
         )

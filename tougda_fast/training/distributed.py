@@ -5,6 +5,7 @@ numbers. So ranks agree on each statistic of a batch, and no objective knows tha
 """
 
 import importlib
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -20,12 +21,19 @@ from tougda_fast.errors import InputError
 from tougda_fast.loaders.batching import Share
 from tougda_fast.training.isolation import own_generators
 
+_NO_JOB = -1
+
 
 def rank_and_ranks() -> tuple[int, int]:
     """This process's place among those that train together, and their number."""
     if dist.is_available() and dist.is_initialized():
         return dist.get_rank(), dist.get_world_size()
     return 0, 1
+
+
+def is_first() -> bool:
+    """Whether this is rank 0, or the only process. It alone writes files and prints."""
+    return rank_and_ranks()[0] == 0
 
 
 @contextmanager
@@ -63,6 +71,41 @@ def from_first(values: Tensor) -> Tensor:
     return sent.to(values.device)
 
 
+def _bytes_from_first(content: bytes) -> bytes:
+    if rank_and_ranks()[1] == 1:
+        return content
+    if not (size := int(from_first(torch.tensor(len(content))))):
+        return b""
+    own = bytearray(content if is_first() else size)
+    return from_first(torch.frombuffer(own, dtype=torch.uint8)).numpy().tobytes()
+
+
+def json_from_first(value: object) -> Any:
+    """Rank 0's value, as JSON carries it."""
+    return json.loads(_bytes_from_first(json.dumps(value).encode()))
+
+
+def announce(job: int) -> int:
+    """On rank 0, name the job that all ranks do next. It alone knows which are done already."""
+    try:
+        return int(from_first(torch.tensor(job)))
+    except RuntimeError:  # gloo's word for a closed connection
+        raise InputError("Another process of this job has stopped. Its output says why.") from None
+
+
+def dismiss() -> None:
+    """On rank 0, let the other ranks end, and go on alone."""
+    announce(_NO_JOB)
+    leave()
+
+
+def announced_jobs() -> Iterator[int]:
+    """On any other rank, each job that rank 0 names, until it dismisses them."""
+    while (job := announce(_NO_JOB)) != _NO_JOB:
+        yield job
+    leave()
+
+
 def check_agreement(what: str, values: Tensor, tolerance: float = 0.0) -> None:
     """Each rank reads and prepares the data itself. Unnoticed, a difference would spoil the fit."""
     same_size = int(from_first(torch.tensor(values.numel()))) == values.numel()
@@ -74,21 +117,16 @@ def check_agreement(what: str, values: Tensor, tolerance: float = 0.0) -> None:
 
 
 @contextmanager
-def first_ranks_file(path: str | os.PathLike[str] | None) -> Iterator[Path | None]:
-    """Rank 0's `path`. Any other rank gets a passing copy, if that file exists, or else None."""
-    (rank, ranks), own = rank_and_ranks(), Path(path) if path else None
-    if ranks == 1:
-        yield own
-        return
-    content = own.read_bytes() if not rank and own and own.exists() else b""
-    if size := int(from_first(torch.tensor(len(content)))):
-        sent = from_first(torch.frombuffer(bytearray(content or size), dtype=torch.uint8))
-    if not (rank and size):
-        yield None if rank else own
+def first_ranks_file(path: Path | None) -> Iterator[Path | None]:
+    """Rank 0's `path`. Any other rank gets a temporary copy, if that file exists, or else None."""
+    to_send = rank_and_ranks()[1] > 1 and is_first() and path and path.exists()
+    content = _bytes_from_first(path.read_bytes() if path and to_send else b"")
+    if is_first() or not content:
+        yield path if is_first() else None
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "checkpoint"
-        copy.write_bytes(sent.numpy().tobytes())
+        copy.write_bytes(content)
         yield copy
 
 

@@ -16,6 +16,7 @@ from tougda_fast.training.optimizer import Optimizer
 
 _T = TypeVar("_T")
 View = Literal["source", "target", "both"]
+History = list[dict[str, Any]]  # each epoch's "phase", and its mean "losses" by term
 
 
 class Step:

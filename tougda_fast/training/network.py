@@ -10,7 +10,9 @@ from torch import Tensor
 from tougda_fast import ops
 from tougda_fast.data.blocks import row_blocks
 from tougda_fast.loaders.batching import Batch, Pack, Unpacked
-from tougda_fast.nn import Readout, collect_bottleneck
+from tougda_fast.loaders.levels import Level
+from tougda_fast.loaders.sizing import Footprint
+from tougda_fast.nn import collect_bottleneck
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.objectives import GaussianBottleneck
 from tougda_fast.training import distributed, layerwise
@@ -18,12 +20,12 @@ from tougda_fast.training.settings import Settings
 
 
 class Shape(NamedTuple):
-    """What a network's size takes from the data."""
+    """What a model's size takes from the data. `classes` is the width of its head."""
 
     features: int
     edge_features: int
     classes: int
-    whole_graphs: bool
+    level: Level
 
 
 class Output(NamedTuple):
@@ -52,17 +54,28 @@ def gated_encoder(shape: Shape, s: Settings) -> GIBEncoder:
     )  # fmt: skip
 
 
+def footprint(s: Settings) -> Footprint:
+    """The memory of a training step, counted from the tensors that the gated encoder holds."""
+    last = s.out_width or s.width
+    columns = 3 * s.input_layer * s.width + (4 + s.steps) * ((s.layers - 1) * s.width + last)
+    columns += 2 * last + 6 * s.latent + 4 * s.layers * s.pair_width
+    passes = 1.5 if s.meta else 1
+    return Footprint(
+        depth=s.layers * s.steps,
+        feature_copies=4 if s.noise else 2,
+        node_bytes=4 * columns * passes,
+        edge_bytes=s.layers * (8 + 12 * s.gates + 12 * bool(s.pair_width)),
+    )
+
+
 class Network(torch.nn.Module):
     """`encoder(x, graph, edge_weight, edge_attr)` must give `encoder.out_channels` columns."""
 
     def __init__(self, encoder: Any, shape: Shape, settings: Settings) -> None:
         super().__init__()
-        reductions = settings.readout.split("+")
         self.encoder, self.noise = encoder, settings.noise
-        self.readout = Readout(reductions)
-        self.encoded_width: int = encoder.out_channels * (
-            len(reductions) if shape.whole_graphs else 1
-        )
+        reductions = settings.readout.split("+")
+        self.readout, self.encoded_width = shape.level.readout(reductions, encoder.out_channels)
         # Many classes need more room than the default.
         latent = settings.latent and max(settings.latent, 2 * shape.classes)
         self.bottleneck = GaussianBottleneck(self.encoded_width, latent) if latent else None
@@ -85,10 +98,7 @@ class Network(torch.nn.Module):
         if self.training and self.noise and isinstance(x, Tensor):
             # Plus or minus `noise`, by the dropout kernel: several times faster than randn.
             x = ops.activate(torch.full_like(x, self.noise), dropout=0.5).sub_(self.noise).add_(x)
-        z = self.encoder(x, batch.graph, batch.edge_weight, batch.edge_attr)
-        if batch.seeds is not None:
-            return z.index_select(0, batch.seeds)
-        return z if batch.segments is None else self.readout(z, ptr=batch.segments)
+        return self.readout(self.encoder(x, batch.graph, batch.edge_weight, batch.edge_attr), batch)
 
     def forward(self, batch: Batch | Encoded) -> Output:
         with collect_bottleneck() as gates:

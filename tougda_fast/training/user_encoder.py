@@ -1,6 +1,7 @@
 """Lets a module written for PyG be the encoder."""
 
 import copy
+import hashlib
 import inspect
 from collections.abc import Callable
 
@@ -9,6 +10,8 @@ from torch import Tensor
 
 from tougda_fast.errors import InputError
 from tougda_fast.graph import Graph
+from tougda_fast.loaders.batching import Prepared
+from tougda_fast.preprocessing.transforms import dense
 from tougda_fast.training.network import Shape
 
 EncoderSource = torch.nn.Module | Callable[[int], torch.nn.Module]
@@ -17,6 +20,37 @@ EncoderSource = torch.nn.Module | Callable[[int], torch.nn.Module]
 def new_module(source: EncoderSource, features: int) -> torch.nn.Module:
     """A copy of the user's module, or what their function builds for this many features."""
     return copy.deepcopy(source) if isinstance(source, torch.nn.Module) else source(features)
+
+
+def with_dense_features(domain: Prepared) -> Prepared:
+    """The domain as a user's encoder gets it."""
+    return domain._replace(x=dense(domain.x))
+
+
+def fingerprint(module: torch.nn.Module) -> list[object]:
+    """Its layers, their public attributes and its weights as JSON, to tell it from another."""
+    layers = [
+        [name, type(layer).__qualname__, _options(layer)] for name, layer in module.named_modules()
+    ]
+    weights = (value for value in module.state_dict().values() if isinstance(value, Tensor))
+    return [layers, [_as_json(w) for w in weights if not torch.nn.parameter.is_lazy(w)]]
+
+
+def _options(layer: torch.nn.Module) -> dict[str, object]:
+    public = ((k, v) for k, v in vars(layer).items() if k[0] != "_" and k != "training")
+    return {name: _as_json(value) for name, value in public}
+
+
+def _as_json(value: object) -> object:
+    """Numbers and text as they are, a tensor by its digest, and anything else by its name."""
+    if isinstance(value, bool | int | float | str | None):
+        return value
+    if isinstance(value, list | tuple):
+        return [_as_json(part) for part in value]
+    if isinstance(value, Tensor) and value.layout == torch.strided:
+        array = value.detach().cpu().double().numpy()
+        return [array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+    return getattr(value, "__name__", type(value).__qualname__)
 
 
 class UserEncoder(torch.nn.Module):

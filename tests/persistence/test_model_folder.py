@@ -7,6 +7,8 @@ import torch
 
 from tests.fixtures.pairs import KINDS, QUICK, read_pair
 from tougda_fast import TOUGDA, Domain, InputError
+from tougda_fast.persistence import migrations
+from tougda_fast.persistence.model_folder import checksum
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +27,12 @@ def saved(model, tmp_path):
     return tmp_path / "model"
 
 
-def edit(folder, change):
+def edit(folder, change, as_saved=False):
+    """With `as_saved`, the file is what another release would have written."""
     description = json.loads((folder / "model.json").read_text())
     change(description)
+    if as_saved:
+        description["checksum"] = checksum(description)
     (folder / "model.json").write_text(json.dumps(description))
 
 
@@ -107,17 +112,17 @@ def test_a_full_disk_leaves_the_last_good_model_whole(saved, model, pair, room):
 
 
 def test_a_model_from_before_a_setting_existed_gets_its_default(saved):
-    edit(saved, lambda description: description["settings"].pop("noise"))
+    edit(saved, lambda description: description["settings"].pop("noise"), as_saved=True)
     assert TOUGDA.load(saved).settings_.noise == 0
 
 
 @pytest.mark.parametrize(
     "change",
-    [lambda d: d.update(format_version=2), lambda d: d["settings"].update(novelty=1)],
+    [lambda d: d.update(format_version=3), lambda d: d["settings"].update(novelty=1)],
     ids=["format", "setting"],
 )
 def test_a_newer_model_asks_for_an_upgrade(saved, change):
-    edit(saved, change)
+    edit(saved, change, as_saved=True)
     with pytest.raises(InputError, match=r"newer tougda_fast.*Upgrade"):
         TOUGDA.load(saved)
 
@@ -128,7 +133,12 @@ DAMAGE = {
     "no weights": lambda m: weights(m).unlink(),
     "cut description": lambda m: (m / "model.json").write_text('{"format_version": 1, "cla'),
     "a list": lambda m: (m / "model.json").write_text("[]"),
-    "no classes": lambda m: edit(m, lambda d: d.update(classes=[])),
+    "swapped classes": lambda m: edit(m, lambda d: d["target_type"]["classes"].reverse()),
+    "a fill value": lambda m: edit(m, lambda d: d["node_coding"]["fills"].__setitem__(0, 0.45)),
+    "a setting": lambda m: edit(m, lambda d: d["settings"].update(steps=7)),
+    "a reading option": lambda m: edit(m, lambda d: d["reading"]["target"].update(directed=True)),
+    "no checksum": lambda m: edit(m, lambda d: d.pop("checksum")),
+    "an earlier format": lambda m: edit(m, lambda d: d.update(format_version=1)),
     "other width": lambda m: edit(m, lambda d: d["settings"].update(width=9)),
     "no coding": lambda m: edit(m, lambda d: d.update(node_coding={})),
     "no settings": lambda m: edit(m, lambda d: d.update(settings=None)),
@@ -140,6 +150,30 @@ def test_a_damaged_model_is_called_corrupt_in_one_line(saved, damage):
     DAMAGE[damage](saved)
     with pytest.raises(InputError, match=r"\A.*corrupt.*\Z"):
         TOUGDA.load(saved)
+
+
+def test_reformatting_the_description_is_no_damage(saved, model, pair):
+    index = saved / "model.json"
+    index.write_text(json.dumps(json.loads(index.read_text()), sort_keys=True, indent=4))
+    loaded = TOUGDA.load(saved)
+    np.testing.assert_array_equal(loaded.predict_proba(pair[1]), model.predict_proba(pair[1]))
+
+
+def test_a_transform_is_saved_under_its_own_name_not_that_of_its_class(pair, tmp_path):
+    TOUGDA(method="gcn", **QUICK).fit(*pair).save(tmp_path)
+    transforms = json.loads((tmp_path / "model.json").read_text())["transforms"]
+    assert [transform["name"] for transform in transforms] == ["standardisation"]
+
+
+def test_retired_settings_are_renamed_or_dropped(saved, monkeypatch):
+    def as_an_earlier_release(description):
+        for part in description["settings"], description["arguments"]:
+            part |= {"hidden": part.pop("width"), "gone": 1}
+
+    edit(saved, as_an_earlier_release, as_saved=True)
+    monkeypatch.setattr(migrations, "RETIRED_SETTINGS", {"hidden": "width", "gone": None})
+    loaded = TOUGDA.load(saved)
+    assert loaded.width == loaded.settings_.width == QUICK["width"]
 
 
 def test_a_run_folder_points_to_its_model(saved):

@@ -1,0 +1,49 @@
+"""Models of format 1. tests/fixtures/test_saved.py checks the probabilities that they give."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.fixtures.pairs import KINDS
+from tests.fixtures.regenerate import FORMAT_1, data_of
+from tougda_fast import TOUGDA, InputError
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_that_is_saved_again_has_format_2_and_the_same_answers(kind, tmp_path):
+    old, data = TOUGDA.load(FORMAT_1 / kind / "model"), data_of(kind)
+    old.save(tmp_path)
+    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 2
+    new = TOUGDA.load(tmp_path)
+    for domain in "source", "target":
+        np.testing.assert_array_equal(
+            new.predict_proba(data, domain=domain), old.predict_proba(data, domain=domain)
+        )
+
+
+def test_each_domain_keeps_its_own_statistics():
+    chains = TOUGDA.load(FORMAT_1 / "edge_columns/model").model_.preprocessor.transforms
+    assert [round(chains[domain][0].mean, 2) for domain in ("source", "target")] == [26.39, 24.76]
+
+
+DAMAGE = {
+    "swapped classes": lambda saved: saved["classes"].reverse(),
+    "a lost class": lambda saved: saved["classes"].pop(),
+    "a setting that was given": lambda saved: saved["settings"].update(epochs=5),
+    "swapped columns": lambda saved: saved["node_coding"]["names"].reverse(),
+    "swapped categories": lambda saved: saved["node_coding"]["categories"][0][1].reverse(),
+    "a lost step": lambda saved: saved["chain"].pop(),
+    "swapped domains": lambda saved: saved["chain"][2].reverse(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_that_shows_without_a_checksum_is_refused(damage, tmp_path):
+    index = shutil.copytree(FORMAT_1 / "table/model", tmp_path / "model") / "model.json"
+    saved = json.loads(index.read_text())
+    DAMAGE[damage](saved)
+    index.write_text(json.dumps(saved))
+    with pytest.raises(InputError, match="corrupt"):
+        TOUGDA.load(index.parent)
