@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.fixtures.pairs import KINDS
@@ -47,3 +48,24 @@ def test_damage_that_shows_without_a_checksum_is_refused(damage, tmp_path):
     index.write_text(json.dumps(saved))
     with pytest.raises(InputError, match="corrupt"):
         TOUGDA.load(index.parent)
+
+
+def test_columns_and_labels_that_are_now_read_otherwise_keep_their_meaning(tmp_path):
+    old = shutil.copytree(FORMAT_1 / "edge_columns", tmp_path / "old")
+    expected = TOUGDA.load(old / "model").predict_proba(old / "data")
+
+    # The same model and data, had they held Gephi's edge type, vectors and a class NA.
+    saved = json.loads((old / "model/model.json").read_text())
+    nodes, edges = (pd.read_csv(old / f"data/{name}.csv", dtype=str) for name in ("nodes", "edges"))
+    name, levels = category = saved["edge_coding"]["categories"][0]
+    category[:] = "type", ["directed", *(f"kind {i}" for i in range(1, len(levels)))]
+    edges["type"] = edges.pop(name).map(dict(zip(levels, category[1], strict=True)))
+    saved["node_coding"]["notes"] = ["left out as nearly unique text: tags"]
+    nodes["tags"] = [str(list(range(row + 1))) for row in range(len(nodes))]
+    saved["classes"] = ["AS", "EU", "NA"]
+    nodes["label"] = np.resize(saved["classes"], len(nodes))
+    (old / "model/model.json").write_text(json.dumps(saved))
+    nodes.to_csv(old / "data/nodes.csv", index=False)
+    edges.to_csv(old / "data/edges.csv", index=False)
+
+    np.testing.assert_array_equal(TOUGDA.load(old / "model").predict_proba(old / "data"), expected)

@@ -4,11 +4,13 @@ To change the format, raise `FORMAT_VERSION`, add a step to `migrated`, and add 
 `python -m tests.fixtures.regenerate`. To rename or remove a setting, list it in `RETIRED_SETTINGS`.
 """
 
+import re
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
+from tougda_fast.data.formats.vectors import is_vector
 from tougda_fast.data.text import natural_key
 from tougda_fast.loaders.sizing import CHOSEN
 from tougda_fast.settings import Changes
@@ -61,7 +63,7 @@ def _from_format_1(old: Description) -> Description:
         "target_type": {"name": "classification", "classes": old["classes"]},
         "level": "graphs" if old["shape"]["whole_graphs"] else "nodes",
         "shape": {key: old["shape"][key] for key in ("features", "edge_features")},
-        "reading": {"source": old["reading"], "target": old["reading"]},
+        "reading": dict.fromkeys(("source", "target"), _reading_of_format_1(old)),
         "transforms": [
             {"name": _TRANSFORMS_OF_FORMAT_1[step["kind"]], "numbers": step["numbers"]}
             for step in old["transforms"]
@@ -71,6 +73,23 @@ def _from_format_1(old: Description) -> Description:
             "target": [for_target for _, for_target in old["chain"]],
         },
     }
+
+
+def _reading_of_format_1(old: Description) -> Description:
+    """The options under which today's readers give the columns and labels that the model knows.
+
+    Format 1 took vectors and Gephi's edge type for text, and any label for a class.
+    """
+    text = list(old["reading"]["categorical"])
+    for coding in filter(None, (old["node_coding"], old["edge_coding"])):
+        for name, levels in coding["categories"]:
+            is_gephis = name == "type" and {"directed", "undirected"} & {*levels}
+            text += [name] * bool(is_gephis or any(map(is_vector, levels)))
+        for start, _, names in (note.partition(": ") for note in coding["notes"]):
+            if start == "left out as nearly unique text":
+                text += re.sub(r" and [\d,]+ more$", "", names).split(", ")
+    numbered = all(isinstance(name, int) and name >= 0 for name in old["classes"])
+    return old["reading"] | {"categorical": text, "unlabelled": None if numbered else []}
 
 
 def _check_format_1(old: Description, tensors: dict[str, Tensor]) -> None:
