@@ -61,6 +61,7 @@ plugins:
           options:
             docstring_style: google
             docstring_section_style: list
+            docstring_options: {returns_multiple_items: false}
             filters: ["!^_"]
             members_order: [__all__, source]
             merge_init_into_class: true

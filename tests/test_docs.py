@@ -49,6 +49,12 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_examples_in_docstrings_have_the_heading_that_the_manual_sets_as_code():
+    """It is `Examples:`. Under the singular, the lines run together as a quotation."""
+    sources = ROOT.glob("tougda_fast/**/*.py")
+    assert not [file for file in sources if re.search(r"Example:\s+>>>", file.read_text("utf-8"))]
+
+
 def readers_own():
     """What the samples take to be at hand."""
     edge_index = torch.tensor([[0, 1, 2, 6, 7], [1, 2, 4, 7, 11]])

@@ -54,7 +54,7 @@ class TOUGDA:
         seed: decides every random draw of a fit. The caller's generators are left as they were.
         method: "tougda"; a baseline such as "gcn", which has its own settings and no recipe; or a
             `Method` of your own.
-        device: "auto", "cpu", "cuda" or "cuda:<number>".
+        device: "auto", "cpu", "cuda", or one GPU, such as "cuda:1".
         backend: "auto", "cpu", "triton", "cuda" or "reference".
         encoder: in place of the gated encoder, a module called as `encoder(x, edge_index)`, which
             is copied and gets the features as given; or a function from the width of the prepared
@@ -66,7 +66,7 @@ class TOUGDA:
     Raises:
         InputError: an argument is unknown, of the wrong type or out of range.
 
-    Example:
+    Examples:
         >>> from tougda_fast import TOUGDA
         >>> from tougda_fast.data.generated import generated_pair
         >>> source, target = generated_pair(200)

@@ -25,7 +25,7 @@ def _group(group: type[SettingsGroup]) -> str:
     """The first sentence of a group's docstring is its title."""
     title, _, rest = inspect.getdoc(group).partition(".")
     rows = (
-        [f"`{field.name}`", f"`{field.default!r}`", _values(field), field.metadata["help"]]
+        [f"`{field.name}`", f"`{field.default}`", _values(field), field.metadata["help"]]
         for field in fields(group)
     )
     table = _table(["Setting", "Default", "Values", "Meaning"], rows)
@@ -46,7 +46,7 @@ def _reading() -> str:
     file = Path(inspect.getfile(ReadOptions))
     declared = griffe.visit(file.stem, file, file.read_text("utf-8"))[ReadOptions.__name__]
     rows = (
-        [f"`{field.name}`", f"`{field.default!r}`", declared[field.name].docstring.value]
+        [f"`{field.name}`", f"`{field.default}`", declared[field.name].docstring.value]
         for field in fields(ReadOptions)
     )
     return _table(["Option", "Default", "Meaning"], rows)

@@ -14,9 +14,15 @@ _STAGES_OFF = {"pretrain": False, "align": False, "meta": False}
 
 
 class SourceOnly:
-    """`model` is like `adapted` with its three stages off. Fit it on `visible`.
+    """The comparison model of a run's report. Fit `model` on `visible`, then call `figures`.
 
-    `visible` is the source with a fifth of each class's labels hidden, rounded down.
+    Args:
+        adapted: The estimator to compare with.
+        source: Its source.
+
+    Attributes:
+        model: A clone of `adapted` with its three stages off.
+        visible: The source with a fifth of each class's labels hidden, rounded down.
     """
 
     def __init__(self, adapted: TOUGDA, source: Domain) -> None:
@@ -30,7 +36,16 @@ class SourceOnly:
         self._source, self._hidden = source, hidden
 
     def figures(self, target: Domain, adapted: Array) -> dict[str, float | None]:
-        """Once fitted: how it does on the hidden labels, and beside the `adapted` probabilities."""
+        """Score the fitted model.
+
+        Args:
+            target: The run's target.
+            adapted: The adapted model's `[samples, classes]` probabilities for it.
+
+        Returns:
+            Its accuracy on the hidden source labels, its agreement with the adapted model, and its
+            accuracy on the target. An accuracy is None where there are no labels for it.
+        """
         model, source, hidden = self.model, self._source, self._hidden
         assert source.y is not None
         right = model.predict(source, domain="source")[hidden] == source.y[hidden]

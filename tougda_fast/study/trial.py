@@ -1,4 +1,4 @@
-"""One fit, watched from outside."""
+"""One run of a study: a fit, scored against the target's labels after each epoch."""
 
 import time
 from dataclasses import asdict
@@ -39,7 +39,17 @@ class _Curve:
 
 
 def measure(model: TOUGDA, source: Domain, target: Domain, shared: Array) -> dict[str, Any]:
-    """Fit the model. Its scores are those of the last epoch; the oracle's, of the best."""
+    """Fit a model and score it. The target's labels do not reach the fit.
+
+    Args:
+        model: The estimator to fit.
+        source, target: Two labelled domains.
+        shared: `[samples]`, true for the target's graphs that the source holds too.
+
+    Returns:
+        The measured part of the run's record. Its scores are those of the last epoch, and the
+        oracle's accuracy is that of the best.
+    """
     curve, start = _Curve(model, target), time.perf_counter()
     model.fit(source, target, observer=curve)
     seconds = time.perf_counter() - start - curve.seconds

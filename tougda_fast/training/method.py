@@ -32,7 +32,7 @@ class Method(NamedTuple):
         version: raise it when you change what the method does. Checkpoints and a study's records
             of another version are then not reused.
 
-    Example:
+    Examples:
         >>> from tougda_fast.baselines.plans import SOURCE_ONLY, source_only
         >>> deep = Method("deep-gcn", source_only, SOURCE_ONLY | {"layers": 3}, samples=True)
         >>> deep._replace(version=2).name
