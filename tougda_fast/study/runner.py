@@ -104,6 +104,8 @@ def run_study(
         )
     for domain in loaded.values():
         say(domain.describe())
+        for note in domain.notes:
+            say(f"    {note}")
 
     folder = StudyFolder(Path(out), {name: domain_digest(d) for name, d in loaded.items()})
     pairs = [pair for pair in itertools.permutations(folder.domains, 2) if pair[1] in targets]
