@@ -41,6 +41,7 @@ nav:
       - Changelog: changelog.md
   - For developers:
       - Architecture: architecture.md
+      - Kernels and building: kernels.md
 
 validation:
   omitted_files: warn

@@ -221,11 +221,13 @@ def test_data_that_cannot_be_learned_from_is_refused():
 
 @pytest.mark.realdata
 @pytest.mark.parametrize(
-    ("names", "gcn"), [(("ACMv9", "DBLPv8"), 0.62), (("DBLPv8", "ACMv9"), 0.69)]
+    ("names", "documented"), [(("ACMv9", "DBLPv8"), 0.947), (("DBLPv8", "ACMv9"), 0.731)]
 )
-def test_auto_beats_the_source_only_gcn_on_the_citation_pair(names, gcn):
+def test_auto_reaches_its_documented_accuracy_on_the_citation_pair(names, documented):
     source, target = load_pair(*names)
-    assert accuracy(TOUGDA().fit(source, target), target) > gcn
+    assert (
+        TOUGDA().fit(source, target).score(target) > documented - 0.015
+    )  # twice the seeds' spread
 
 
 @pytest.mark.slow

@@ -73,6 +73,8 @@ class TOUGDA:
         >>> model = TOUGDA(epochs=20).fit(source, target)
         >>> model.predict_proba(target).shape
         (200, 4)
+        >>> model.score(source, domain="source") > 0.5
+        True
         >>> model.set_params(method="gcn")
         TOUGDA(method='gcn', epochs=20)
     """

@@ -36,6 +36,41 @@ def test_it_learns_an_easy_task(name, kind):
     assert accuracy(model.fit(source, target), target) > 0.75
 
 
+def accuracy_under_a_shift(name, kind, offset, **settings):
+    """Two columns each tell the class. In the target, the second is off by `offset` classes."""
+
+    def domain(seed, offset):
+        graph = generated_network(160, (1, 1), homophily=0.9, seed=seed)
+        graph = graph if kind == "networks" else rings_and_paths(64, seed)
+        y = np.unique(graph.y, return_inverse=True)[1]
+        y = y if graph.ptr is None else y.repeat(graph.ptr.diff().numpy())
+        x = np.random.default_rng(seed).normal(np.column_stack([y, y + offset]), 0.4)
+        return Domain(graph.edge_index, x, graph.y, ptr=graph.ptr)
+
+    steps, target = min(2, METHODS[name].settings.get("steps", 1)), domain(1, offset)
+    model = TOUGDA(method=name, pretrain_epochs=5, width=16, lr=0.02, steps=steps, **settings)
+    return model.fit(domain(0, 0), target).score(target)
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+def test_it_bears_a_small_shift(name, kind):
+    assert accuracy_under_a_shift(name, kind, 0.25, epochs=25) > 0.8
+
+
+# Under their own weights, the other methods' terms do not reliably undo this shift in 60 epochs.
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [case for case in CASES if case[0] in ("dann", "cdan", "metaalign", "adagcn", "a2gnn")]
+    + [("toalign", "sets")],
+)
+def test_it_undoes_a_shift_that_leaves_its_own_model_at_chance(name, kind):
+    plain, adapted = (
+        accuracy_under_a_shift(name, kind, 2, epochs=60, features="given", align=align)
+        for align in (False, True)
+    )
+    assert plain < 0.55 and adapted > 0.75
+
+
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_a_fit_that_is_resumed_saved_and_loaded_predicts_as_an_unbroken_one(name, kind, tmp_path):
     pair, path = PAIRS[kind], tmp_path / "checkpoint"

@@ -4,6 +4,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import torch
 
 from tougda_fast.backends import choice, native
 from tougda_fast.cli.arguments import COMMANDS
+from tougda_fast.tougda.settings import TougdaSettings
 
 ROOT = Path(__file__).parents[2]
 
@@ -19,6 +21,17 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=str)
 def test_every_command_has_help(tougda, command):
     assert "usage: tougda" in tougda(*command, "--help").out
+
+
+@pytest.mark.parametrize("command", ["train", "study"])
+def test_help_fits_80_lines_with_examples_and_the_settings_are_behind_help_all(
+    tougda, command, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "80")
+    brief, full = (tougda(command, flag).out for flag in ("--help", "--help-all"))
+    assert len(brief.splitlines()) <= 80 and f"  tougda {command} " in brief
+    assert "--label-column" in brief and "--help-all" in brief and "--width" not in brief
+    assert all(f"--{field.name.replace('_', '-')} " in full for field in fields(TougdaSettings))
 
 
 @pytest.mark.slow

@@ -1,7 +1,13 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
 import torch
+from sklearn.metrics import log_loss
 
 from tougda_fast import TOUGDA
-from tougda_fast.data.generated import generated_pair
+from tougda_fast.data.generated import generated_network, generated_pair
+from tougda_fast.objectives import MetaFeedback
 from tougda_fast.training.task import Task
 
 
@@ -29,9 +35,46 @@ def test_source_labels_reach_the_student_only_without_a_gradient(monkeypatch):
     }
 
 
-def test_feedback_moves_the_teacher_and_through_it_the_student():
-    def weights(feedback_weight):
-        model = TOUGDA("paper", epochs=12, pretrain_epochs=1, feedback_weight=feedback_weight)
-        return model.fit(*generated_pair(100)).network_.head.weight
+BRIEF = {"pretrain": False, "align": False, "width": 16, "optimizer": "adam", "lr": 0.02}
 
-    assert not torch.equal(weights(1e-9), weights(100.0))
+
+def test_the_student_learns_the_target_from_its_teacher_alone():
+    source, target = (generated_network(200, signal=0.6, seed=seed) for seed in (0, 1))
+    model, scores = TOUGDA("paper", epochs=60, cluster_epochs=1, student_lr=0.02, **BRIEF), {}
+
+    def observe(epoch):
+        if epoch.in_phase == epoch.phase.epochs:
+            scores[epoch.phase.name] = model.score(target)
+
+    model.fit(source, target, observer=observe)
+    assert scores["clustering"] < 0.7 < scores["adaptation"] - 0.03 < scores["meta pseudo-labels"]
+
+
+def test_feedback_compares_the_students_source_loss_before_and_after_its_step(monkeypatch):
+    (source, target), compared, measured = generated_pair(100), [], []
+    forward, model = MetaFeedback.forward, TOUGDA("paper", epochs=8, balance=0.0, **BRIEF)
+
+    def spy(feedback, before, after):
+        compared.append((float(before), float(after)))
+        return forward(feedback, before, after)
+
+    def observe(epoch):
+        measured.append(log_loss(source.y, model.predict_proba(source, domain="source")))
+
+    monkeypatch.setattr(MetaFeedback, "forward", spy)
+    model.fit(source, target, observer=observe)
+    assert len(compared) == 6
+    np.testing.assert_allclose(compared, list(pairwise(measured[-7:])), rtol=1e-5)
+
+
+def test_good_feedback_makes_the_teacher_surer_of_its_labels_and_bad_less_sure(monkeypatch):
+    def teachers_confidence(feedback):
+        monkeypatch.setattr(MetaFeedback, "forward", lambda *_: torch.tensor(feedback))
+        model, epochs = TOUGDA("paper", epochs=20, label_temperature=0.01, **BRIEF), []
+        target = model.fit(*pair, observer=epochs.append).model_.pack(pair[1])
+        teacher = replace(model.model_, network=epochs[0].phase.network)
+        return teacher.probabilities(target).max(axis=1).mean()
+
+    pair = generated_pair(100)
+    bad, none, good = map(teachers_confidence, (-1.0, 0.0, 1.0))
+    assert bad + 0.05 < none < good - 0.05

@@ -1,7 +1,5 @@
 """CoCo (Yin et al., 2023): contrasts a GCN with a graph-kernel network, and the two domains."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -10,6 +8,7 @@ from tougda_fast import ops
 from tougda_fast.baselines.networks import Perceptron, Stack
 from tougda_fast.baselines.plans import ADAPTING, adapt
 from tougda_fast.graph import Graph
+from tougda_fast.loaders.batching import Features
 from tougda_fast.objectives import Contrastive
 from tougda_fast.training.loop import Plan, Step, Term
 from tougda_fast.training.method import Method
@@ -31,7 +30,7 @@ class WalkKernel(torch.nn.Module):
         self.nodes = torch.nn.Parameter(torch.randn(in_channels, filters * size) / in_channels**0.5)
         self.links = torch.nn.Parameter(torch.randn(filters, size, size))
 
-    def forward(self, x: Any, graph: Graph, edge_weight: Tensor | None) -> Tensor:
+    def forward(self, x: Features, graph: Graph, edge_weight: Tensor | None) -> Tensor:
         likeness = x @ self.nodes
         around = ops.propagate(likeness, graph, edge_weight, norm="none")
         links = torch.block_diag(*(self.links + self.links.mT).sigmoid())

@@ -1,7 +1,6 @@
 """EGI (Zhu et al., 2021): an encoder learns the source's ego graphs, and then is frozen."""
 
 from functools import cache
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +10,7 @@ from tougda_fast.baselines.gin import IsomorphismLayer
 from tougda_fast.baselines.networks import Classifier, Stack
 from tougda_fast.baselines.plans import SOURCE_ONLY, source_only
 from tougda_fast.graph import Graph
+from tougda_fast.loaders.batching import Features
 from tougda_fast.training.loop import Phase, Plan, Step, Term, Update
 from tougda_fast.training.method import Method
 from tougda_fast.training.network import Shape
@@ -51,7 +51,7 @@ class EdgeDiscriminator(torch.nn.Module):
         self.relay, self.message, self.centre = (torch.nn.Linear(width, width) for _ in range(3))
         self.score = torch.nn.Linear(width, 1)
 
-    def edges(self, x: Any, levels: list[Tensor]) -> Tensor:
+    def edges(self, x: Features, levels: list[Tensor]) -> Tensor:
         """`[centres, edges, width]`"""
         table = x @ self.inputs
         rows = (table.index_select(0, n.flatten()).unflatten(0, n.shape) for n in levels)

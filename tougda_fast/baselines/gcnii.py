@@ -1,7 +1,5 @@
 """GCNII (Chen et al., 2020): a deep GCN with an initial residual and identity mapping."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -9,6 +7,7 @@ from tougda_fast import ops
 from tougda_fast.baselines.networks import Classifier, convolution
 from tougda_fast.baselines.plans import SOURCE_ONLY
 from tougda_fast.graph import Graph
+from tougda_fast.loaders.batching import Features
 from tougda_fast.nn import GCN2Conv
 from tougda_fast.training.loop import Phase, Plan, Update
 from tougda_fast.training.method import Method
@@ -30,7 +29,9 @@ class DeepEncoder(torch.nn.Module):
             GCN2Conv(s.width, ALPHA, LAMBDA, layer) for layer in range(1, s.layers + 1)
         )
 
-    def forward(self, x: Any, graph: Graph, edge_weight: Tensor | None, _: Any = None) -> Tensor:
+    def forward(
+        self, x: Features, graph: Graph, edge_weight: Tensor | None, _: object = None
+    ) -> Tensor:
         initial, dropout = self.first(x, graph), self.dropout * self.training
         h = ops.activate(initial, dropout=dropout)
         for conv in self.convs:

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,7 +10,7 @@ from tougda_fast import ops
 from tougda_fast.baselines.networks import Classifier, Stack, convolution
 from tougda_fast.baselines.plans import SOURCE_ONLY, source_only
 from tougda_fast.graph import Graph
-from tougda_fast.loaders.batching import Batch
+from tougda_fast.loaders.batching import Batch, Features
 from tougda_fast.training.method import Method
 from tougda_fast.training.network import Encoded, Shape
 from tougda_fast.training.settings import Settings
@@ -44,7 +43,7 @@ class IsomorphismLayer(torch.nn.Module):
             self.rest.append(torch.nn.Linear(width, width, bias=False))
             self.rest.append(Normalised(width, track_running_stats=running))
 
-    def forward(self, x: Any, graph: Graph, edge_weight: Tensor | None) -> Tensor:
+    def forward(self, x: Features, graph: Graph, edge_weight: Tensor | None) -> Tensor:
         return self.rest(self.sum(x, graph, edge_weight))
 
 

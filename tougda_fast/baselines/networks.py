@@ -1,4 +1,4 @@
-"""The parts from which the baselines' networks are made."""
+"""The parts from which the baselines' models are made."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tougda_fast import ops
 from tougda_fast.graph import Graph
-from tougda_fast.loaders.batching import Batch
+from tougda_fast.loaders.batching import Batch, Features
 from tougda_fast.loaders.levels import NODES
 from tougda_fast.nn import GIBConv, GIBEncoder
 from tougda_fast.training.network import Encoded, Network, Output, Shape
@@ -22,7 +22,7 @@ def convolution(in_channels: int, out_channels: int, **options: Any) -> GIBConv:
 
 
 def features_alone(shape: Shape, s: Settings) -> Network:
-    """A perceptron on a network's nodes. The graphs of a set still need a GCN to be read."""
+    """A perceptron on a graph's nodes. The graphs of a set still need a GCN to be read."""
     encoder = GIBEncoder(
         shape.features, s.width, s.layers, s.out_width, s.dropout,
         steps=0 if shape.level == NODES else s.steps, gated=False,
@@ -40,18 +40,22 @@ class Stack(torch.nn.Module):
         widths: list[Any] = [layer.out_channels for layer in self.layers]
         self.out_channels: int = sum(widths) if keep_all else widths[-1]
 
-    def forward(self, x: Any, graph: Graph, edge_weight: Tensor | None, _: Any = None) -> Tensor:
+    def forward(
+        self, x: Features, graph: Graph, edge_weight: Tensor | None, _: object = None
+    ) -> Tensor:
         outputs = []
         for layer in self.layers:
             x = layer(x, graph, edge_weight)
             outputs.append(x)
-        return torch.cat(outputs, 1) if self.keep_all else x
+        return torch.cat(outputs, 1) if self.keep_all else outputs[-1]
 
 
 class Classifier(Network):
-    """A network whose linear head reads `embed` of the encoding, which is `width` wide."""
+    """A model whose linear head reads `embed` of the encoding, which is `width` wide."""
 
-    def __init__(self, encoder: Any, shape: Shape, s: Settings, width: int | None = None) -> None:
+    def __init__(
+        self, encoder: torch.nn.Module, shape: Shape, s: Settings, width: int | None = None
+    ) -> None:
         super().__init__(encoder, shape, replace(s, latent=0))
         if width:
             self.embedding_width, self.head = width, torch.nn.Linear(width, shape.classes)

@@ -28,6 +28,7 @@ ADAPTING = SOURCE_ONLY | {"align": True}
 
 
 def source_only(task: Task, lr_schedule: Callable[[float], float] = constant) -> Plan:
+    """A plan of one phase, which trains a new model on the source loss alone."""
     network = task.new_network()
     update = Update([task.source_term(network)], [task.optimizer(network)], lr_schedule)
     phase = Phase("training", task.settings.epochs, [update], network)
@@ -44,10 +45,16 @@ def adapt(
     """Train on the sum of the terms, of which only the first is kept when `align` is off.
 
     Args:
-        helper: what the terms train besides the network, such as a discriminator. It gets Adam with
+        task: what the method was given.
+        network: the model to train, from `task.new_network()`.
+        terms: the source loss, then the terms that adapt.
+        helper: what the terms train besides the model, such as a discriminator. It gets Adam with
             no weight decay, so a term's weight and schedule hardly change the helper's own steps:
             they act as the coefficient of a gradient reversal layer.
         first: updates that each step begins with. If there are any, they alone train the helper.
+
+    Returns:
+        A plan of one phase, of `task.settings.epochs` epochs.
     """
     modules, optimizers = torch.nn.ModuleDict({"network": network}), [task.optimizer(network)]
     if not task.settings.align:

@@ -11,6 +11,7 @@ from tougda_fast.baselines.networks import Classifier, Perceptron, convolution
 from tougda_fast.baselines.plans import ADAPTING, adapt
 from tougda_fast.baselines.ppmi import ppmi_adjacency
 from tougda_fast.graph import Graph
+from tougda_fast.loaders.batching import Features
 from tougda_fast.objectives import reverse_gradient
 from tougda_fast.training.loop import Plan, Step, Term
 from tougda_fast.training.method import Method
@@ -32,7 +33,9 @@ class DualEncoder(torch.nn.Module):
         self.layers: Any = torch.nn.ModuleList(map(convolution, widths, widths[1:]))
         self.attention = torch.nn.Linear(self.out_channels, 1, bias=False)
 
-    def forward(self, x: Any, graph: Graph, edge_weight: Tensor | None, _: Any = None) -> Tensor:
+    def forward(
+        self, x: Features, graph: Graph, edge_weight: Tensor | None, _: object = None
+    ) -> Tensor:
         h = x @ self.layers[0].weight
         local = self._branch(h, ops.normalized_adjacency(graph, edge_weight))
         return self.attend(local, self._branch(h, ppmi_adjacency(graph)))

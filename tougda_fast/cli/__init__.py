@@ -51,9 +51,11 @@ def _run(name: str = "--help", *words: str) -> None:
 
     from tougda_fast.cli.arguments import COMMANDS
     from tougda_fast.cli.flags import without_repeats
+    from tougda_fast.cli.help import show_help_if_asked
 
     if name not in COMMANDS:
         tyro.extras.subcommand_cli_from_dict(COMMANDS, prog="tougda", args=[name])  # exits
+    show_help_if_asked(name, COMMANDS[name], words)
     flags = without_repeats(COMMANDS[name], words)
     config = tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone  # A label may be called None.
     options = tyro.cli(COMMANDS[name], prog=f"tougda {name}", args=flags, config=config)

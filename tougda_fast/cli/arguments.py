@@ -10,7 +10,7 @@ from tougda_fast.read_options import ReadOptions
 from tougda_fast.tougda.settings import TougdaSettings
 
 
-def _overrides(original: Any, summary: str) -> Any:
+def _overrides(original: type, summary: str) -> type:
     """A dataclass's fields again, each with None for "leave it as it is"."""
     flags = []
     for declared in fields(original):
@@ -22,7 +22,9 @@ def _overrides(original: Any, summary: str) -> Any:
     return make_dataclass(original.__name__, flags, frozen=True, namespace={"__doc__": summary})
 
 
-Changes: Any = _overrides(TougdaSettings, "Each replaces the value that the recipe would choose.")
+Changes: Any = _overrides(
+    TougdaSettings, "Each replaces the value that the recipe or baseline would choose."
+)
 Reading: Any = _overrides(ReadOptions, "Each replaces the value that the model was trained with.")
 
 
@@ -38,7 +40,7 @@ class Hardware:
 
 @dataclass(frozen=True)
 class Train:
-    """Learn from a labelled source and predict a target. With neither, use a generated pair."""
+    """Learn from a labelled source and predict a target (by default, a generated pair)."""
 
     dataset: str | None = None
     """A benchmark to use as the target, with its usual source. `tougda datasets` lists them."""
@@ -82,7 +84,7 @@ class Predict:
     out: Path
     """The .csv or .parquet file to write. It replaces only predictions that nobody changed."""
     domain: Literal["target", "source"] = "target"
-    """Whose preprocessing statistics to use: source, if the data is of the source's population."""
+    """Whose preprocessing statistics to use. Give source for data from the source's population."""
     json: bool = False
     """Print the result as one JSON object."""
     hardware: Hardware = field(default_factory=Hardware)
@@ -91,7 +93,7 @@ class Predict:
 
 @dataclass(frozen=True)
 class Study:
-    """Compare methods on every ordered pair of domains. Repeat the command to resume it."""
+    """Compare methods on every ordered pair of domains. Repeat it to resume."""
 
     suite: tyro.conf.Positional[tuple[str, ...]]
     """citation, cdne, airports, twitch, mutagenicity, letter or nci; or two or more domains."""

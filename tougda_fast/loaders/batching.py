@@ -18,10 +18,11 @@ from tougda_fast.ops import SparseFeatures
 from tougda_fast.ops.segments import Segments
 
 _HOST = torch.device("cpu")
+Features = Tensor | SparseFeatures  # `[nodes, width]`; both kinds can be multiplied by a tensor
 
 
 class Prepared(NamedTuple):
-    """A domain as numbers that a network can read. It holds no labels."""
+    """A domain as numbers that a model can read. It holds no labels."""
 
     x: Matrix  # float32 [nodes, width]
     edge_index: Tensor
@@ -53,20 +54,20 @@ class Share(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """What a network is run on. Source samples come before target ones."""
+    """What a model is run on. Source samples come before target ones."""
 
-    x: Tensor | SparseFeatures
+    x: Features
     graph: Graph
     edge_weight: Tensor | None
     edge_attr: Tensor | None
-    segments: Segments | None  # the nodes of each graph; None for a network
+    segments: Segments | None  # the nodes of each graph; None if nodes are the samples
     num_source: int
-    seeds: Tensor | None = None  # of a sampled network: the rows that are samples
+    seeds: Tensor | None = None  # of a sampled graph: the rows that are samples
     share: Share | None = None  # `num_source` then counts the whole batch
 
 
 class Unpacked(NamedTuple):
-    """In place of a batch: a whole network, left on the host to be evaluated in chunks."""
+    """In place of a batch: a whole graph, left on the host to be evaluated in chunks."""
 
     domain: Prepared
     device: torch.device  # where the results are wanted
@@ -113,7 +114,7 @@ class Pack:
         if domains[0].edge_attr is not None:
             self.edge_attr = joined([d.edge_attr for d in domains])[order]
 
-        self.x: Tensor | SparseFeatures
+        self.x: Features
         x_offsets = np.zeros(starts[-1] + 1, np.int64)
         if sp.issparse(domains[0].x):
             matrix = sp.vstack([d.x for d in domains], format="csr")
@@ -181,7 +182,7 @@ class Pack:
         return runs
 
     def in_order(self, limits: Limits, first: int = 0) -> Iterator[Batch]:
-        """Every sample from `first` on. A network comes whole."""
+        """Every sample from `first` on. A domain of nodes comes whole."""
         if self.ptr is None:
             return iter([self.whole()])
         return map(self.cut, self.split(np.arange(first, self.num_samples), limits))
@@ -246,7 +247,7 @@ def share_of(samples: Array, rank: int, ranks: int) -> Array:
 
 
 class FullBatch:
-    """One step an epoch, on both networks whole."""
+    """One step an epoch, on both graphs whole."""
 
     repeats = True
 

@@ -1,7 +1,7 @@
-"""Serves two networks as batches of seed nodes, each with a sample of its surroundings."""
+"""Neighbour sampling: serves two graphs as batches of seed nodes with sampled neighbourhoods."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,9 +30,9 @@ class Sampling(NamedTuple):
 class Neighbourhood(NamedTuple):
     """Seeds, then the nodes that each hop added. Those of the last hop have no entries."""
 
-    nodes: Tensor  # their places in the network
+    nodes: Tensor  # their places in the graph
     csr: Csr
-    entries: Tensor  # their places in the network's CSR
+    entries: Tensor  # their places in the graph's CSR
     num_seeds: int
     num_inner: int  # the nodes before the last hop's
 
@@ -205,7 +205,7 @@ class SampledBatches:
             sampler, (_, fanout, hops, _) = self._sampler(side), self._sampling
             return sampler, sampler.around(seeds[side], fanout, hops, int(keys[side]))
 
-        def maker(*sides: int) -> Any:
+        def maker(*sides: int) -> Callable[[], Batch]:
             return lambda: as_batch([part(side) for side in sides], self._device)
 
         source, target = (

@@ -12,7 +12,7 @@ from tougda_fast.data import structure
 from tougda_fast.data.arrays import Array, Matrix, owners
 from tougda_fast.data.blocks import by_columns, by_rows
 from tougda_fast.graph import Graph
-from tougda_fast.loaders.batching import Prepared
+from tougda_fast.loaders.batching import Features, Prepared
 from tougda_fast.ops import Adjacency, SparseFeatures, diffuse, normalized_adjacency
 
 _TAIL = 3.0  # standard scores beyond about this grow logarithmically
@@ -48,7 +48,7 @@ def columns_of(matrix: Matrix, mask: Array) -> Matrix:
     return matrix if mask.all() else matrix[:, mask]
 
 
-def as_operand(matrix: Matrix) -> Any:
+def as_operand(matrix: Matrix) -> Features:
     """The matrix in a form that can multiply a tensor."""
     return SparseFeatures(matrix) if sp.issparse(matrix) else torch.from_numpy(matrix)
 
@@ -235,7 +235,7 @@ class OneHotDegree(Transform, saved_name="one-hot-degree"):
 
 @dataclass(frozen=True, eq=False)
 class CentralityRanks(Transform, saved_name="centrality-ranks"):
-    """Where a node's centralities rank in its domain, which holds across networks of any size."""
+    """Where a node's centralities rank in its domain, which holds across graphs of any size."""
 
     quantiles: Array  # [centralities, knots]
     alone: bool  # in place of the features, not beside them
@@ -253,7 +253,7 @@ class CentralityRanks(Transform, saved_name="centrality-ranks"):
 
 @dataclass(frozen=True, eq=False)
 class WeisfeilerLehmanLabels(Transform, saved_name="weisfeiler-lehman"):
-    """Names each node's surroundings, weighted so that a graph's nodes average to its TF-IDF."""
+    """Each node's labels from rounds 0 to `depth`, weighted to average to its graph's TF-IDF."""
 
     depth: int
     vocabulary: Array  # sorted hashes, as int64

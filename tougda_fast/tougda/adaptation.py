@@ -1,4 +1,4 @@
-"""Stage 2 for one network: the terms that Eq. 8 and 11 add to a cross-entropy."""
+"""Stage 2 for one model: the terms that Eq. 8 and 11 add to a cross-entropy."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _SHARPNESS = 4.0  # unsharpened, soft labels would blur every class's centroid i
 
 
 class Embedded(NamedTuple):
-    """A step's samples, as one network sees them."""
+    """A step's samples, as one model sees them."""
 
     source: Tensor
     target: Tensor
@@ -32,7 +32,7 @@ def embed_both(network: Network, step: Step) -> Embedded:
 
 
 class Adaptation(torch.nn.Module):
-    """Holds the network's critic."""
+    """Holds the model's critic."""
 
     def __init__(
         self, task: Task[TougdaSettings], network: Network, embed: Callable[[Step], Embedded]
@@ -71,7 +71,7 @@ class Adaptation(torch.nn.Module):
         source, target, _ = self._embedded(step)
         if not self.settings.match_shares:
             return self.alignment(source, target)
-        # Aligning domains whose class shares differ would push samples into the wrong classes.
+        # Aligning domains whose class proportions differ would push samples into the wrong classes.
         with torch.no_grad():
             p_source, p_target = (self._classify(z).T.softmax(0) for z in (source, target))
             weight = (p_target.mean(1) / p_source.mean(1).clamp(min=1e-6)) @ p_source

@@ -96,7 +96,7 @@ class Student(torch.nn.Module):
     @torch.no_grad()
     def calibrate(self) -> None:
         """Scale the student's logits, which changes no prediction, until its mean confidence on the
-        target equals its accuracy on the source, taken in the target's class shares."""
+        target equals its accuracy on the source, taken in the target's class proportions."""
         pairs = list(itertools.islice(self.task.scheduler.epoch(0), 50))
         labels = torch.cat([self.task.source_labels(pair) for pair in pairs])
         guesses = self.network.infer(pair.source for pair in pairs).argmax(1)

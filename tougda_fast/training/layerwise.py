@@ -1,4 +1,4 @@
-"""The gated encoder in evaluation, on a network too large for one pass. Nothing is sampled.
+"""The gated encoder in evaluation, on a graph too large for one pass. Nothing is sampled.
 
 Each layer finishes before the next begins: its dense products by blocks of nodes, its gates by
 blocks of receivers, and its propagation by blocks of columns. All of it runs on the host.
@@ -18,7 +18,7 @@ from tougda_fast.backends.choice import on_host
 from tougda_fast.data import blocks
 from tougda_fast.data.arrays import Array, Matrix
 from tougda_fast.graph import MAX_NODES, Graph
-from tougda_fast.loaders.batching import Prepared
+from tougda_fast.loaders.batching import Features, Prepared
 from tougda_fast.loaders.sampling import NeighbourSampler
 from tougda_fast.nn import GIBConv, GIBEncoder
 from tougda_fast.preprocessing.transforms import as_operand, graph_of
@@ -60,7 +60,7 @@ def _layers(encoder: GIBEncoder, domain: Prepared) -> tuple[Array, list[Tensor]]
     return x, alphas
 
 
-def _by_nodes(function: Callable[[Any], Tensor], x: Matrix) -> Array:
+def _by_nodes(function: Callable[[Features], Tensor], x: Matrix) -> Array:
     return blocks.by_rows(lambda rows: function(as_operand(rows)).numpy(), x)
 
 

@@ -1,7 +1,7 @@
 """The one training loop. A method gives it phases; a phase is updates; an update is loss terms."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -20,33 +20,55 @@ History = list[dict[str, Any]]  # each epoch's "phase", and its mean "losses" by
 
 
 class Step:
-    """One pair of batches, and what has been worked out on it so far."""
+    """One pair of batches, and what has been worked out on it so far.
+
+    Attributes:
+        pair: the batches, as `pair.source`, `pair.target` and `pair.both`.
+    """
 
     def __init__(self, pair: Pair) -> None:
         self.pair = pair
-        self._results: dict[Any, Any] = {}
+        self._results: dict[Hashable, Any] = {}
 
-    def once(self, key: Any, compute: Callable[[], _T]) -> _T:
+    def once(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """The result of `compute()`, which runs only the first time that this step sees `key`."""
         if key not in self._results:
             self._results[key] = compute()
         return self._results[key]
 
     def output(self, network: Network, view: View) -> Output:
-        """The network's training pass over this view, which all terms share."""
+        """A model's forward pass, which is made once a step and shared by all terms.
+
+        Args:
+            network: the model.
+            view: the batch to run it on: "source", "target" or "both".
+
+        Returns:
+            `encoded`, `embedding` and `logits`, each with a row for each sample; and `num_source`,
+            the number of source rows, which come first.
+        """
         return self.once((network, view), lambda: network(getattr(self.pair, view)))
 
 
 def constant(progress: float) -> float:
+    """The schedule that is always 1."""
     return 1.0
 
 
 def ramp(progress: float) -> float:
-    """From 0 towards 1, as in DANN."""
+    """The schedule that rises from 0 towards 1, as in DANN."""
     return math.tanh(5 * progress)
 
 
 class Term(NamedTuple):
-    """A part of a loss. Its weight is multiplied by `schedule` of the share of the phase done."""
+    """A part of a loss.
+
+    Attributes:
+        name: what the history and the report call it.
+        loss: a function from a `Step` to a scalar.
+        weight: its factor in the sum. A term of weight 0 is never computed.
+        schedule: a further factor, as a function of the fraction of the phase that is done.
+    """
 
     name: str
     loss: Callable[[Step], Tensor]
@@ -56,7 +78,13 @@ class Term(NamedTuple):
 
 @dataclass
 class Update:
-    """One backward pass through the weighted terms, and a step of each optimiser."""
+    """One backward pass through the weighted terms, and a step of each optimiser.
+
+    Attributes:
+        terms: the parts of the loss.
+        optimizers: those that step.
+        lr_schedule: the factor on their learning rates, by the fraction of the phase that is done.
+    """
 
     terms: Sequence[Term]
     optimizers: Sequence[Optimizer]
@@ -93,28 +121,49 @@ class Update:
 
 
 class Phase(NamedTuple):
-    """Epochs in which every step runs these updates in order."""
+    """A run of epochs with the same updates.
+
+    Attributes:
+        name: what the history and the progress bar call it.
+        epochs: how many it has.
+        updates: what every step runs, in order.
+        network: the model that would predict if training ended here.
+        begin: called before its first epoch, but not when a run resumes after that.
+    """
 
     name: str
     epochs: int
     updates: Sequence[Update]
-    network: Network  # the one that would predict if training ended here
+    network: Network
     begin: Callable[[], None] = lambda: None
 
 
 class Plan(NamedTuple):
-    """A method, ready to train. The last phase's network makes the predictions."""
+    """A method, ready to train.
+
+    Attributes:
+        phases: in order. The last one's model makes the predictions.
+        modules: all that holds state, besides the optimisers. Checkpoints save it.
+        finish: called after the last epoch.
+    """
 
     phases: Sequence[Phase]
-    modules: torch.nn.ModuleDict  # all that holds state, besides the optimisers
+    modules: torch.nn.ModuleDict
     finish: Callable[[], None] = lambda: None
 
 
 class Epoch(NamedTuple):
-    """A finished epoch."""
+    """A finished epoch, as an observer gets it.
+
+    Attributes:
+        phase: the phase that it belongs to.
+        number: from 1, through all phases.
+        in_phase: from 1, within its phase.
+        losses: each term's mean over the steps, before its weight.
+    """
 
     phase: Phase
-    number: int  # from 1, through all phases
+    number: int
     in_phase: int
     losses: dict[str, float]
 
@@ -141,7 +190,7 @@ def train(
                 if not math.isfinite(value):
                     raise InputError(
                         f"Training diverged: the {name} loss became {value} in epoch {number + 1} "
-                        f"({phase.name}). Lower the learning rate or that term's weight."
+                        f"({phase.name}). Lower `lr=`, or that term's weight."
                     )
             yield Epoch(phase, number + 1, number + 1 - start, losses)
         start += phase.epochs

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -29,7 +29,7 @@ class Shape(NamedTuple):
 
 
 class Output(NamedTuple):
-    """One pass of a network over a batch. Source rows come first."""
+    """One pass of a model over a batch. Source rows come first."""
 
     encoded: Tensor  # from the encoder and readout
     embedding: Tensor
@@ -46,6 +46,7 @@ class Encoded(NamedTuple):
 
 
 def gated_encoder(shape: Shape, s: Settings) -> GIBEncoder:
+    """The encoder that the architecture settings describe. With `gates` off it is a GCN."""
     return GIBEncoder(
         shape.features, s.width, s.layers, s.out_width, s.dropout,
         input_layer=s.input_layer, mode=s.gate_mode, prior=s.prior, norm=s.norm, steps=s.steps,
@@ -69,13 +70,22 @@ def footprint(s: Settings) -> Footprint:
 
 
 class Network(torch.nn.Module):
-    """`encoder(x, graph, edge_weight, edge_attr)` must give `encoder.out_channels` columns."""
+    """The module that a method trains.
 
-    def __init__(self, encoder: Any, shape: Shape, settings: Settings) -> None:
+    Args:
+        encoder: called as `encoder(x, graph, edge_weight, edge_attr)`, it returns
+            `[nodes, encoder.out_channels]`.
+        shape: the level, which gives the readout, and the number of classes.
+        settings: of these, it reads `readout`, `latent`, `noise` and `optimizer`.
+    """
+
+    def __init__(self, encoder: torch.nn.Module, shape: Shape, settings: Settings) -> None:
         super().__init__()
-        self.encoder, self.noise = encoder, settings.noise
+        self.encoder: Any = encoder  # each method reaches into its own
+        self.noise = settings.noise
         reductions = settings.readout.split("+")
-        self.readout, self.encoded_width = shape.level.readout(reductions, encoder.out_channels)
+        node_width = cast(int, encoder.out_channels)
+        self.readout, self.encoded_width = shape.level.readout(reductions, node_width)
         # Many classes need more room than the default.
         latent = settings.latent and max(settings.latent, 2 * shape.classes)
         self.bottleneck = GaussianBottleneck(self.encoded_width, latent) if latent else None
@@ -86,7 +96,7 @@ class Network(torch.nn.Module):
             torch.nn.init.xavier_normal_(self.head.weight)
 
     def encode(self, batch: Batch | Encoded) -> Tensor:
-        """A row a sample."""
+        """`[samples, encoded_width]`: the encoder's output, after the readout."""
         if isinstance(batch, Encoded):
             return batch.rows
         with distributed.own_draws(batch.share):
