@@ -1,8 +1,8 @@
-"""Raw values of nodes or edges, before the domains are coded together."""
+"""Raw values of nodes, edges or graphs, before the domains are coded together."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -40,7 +40,7 @@ class Categories:
 
 @dataclass(frozen=True, eq=False)
 class Attributes:
-    """A block of numbers and any categorical columns, with one row for each node or edge."""
+    """A block of numbers and any categorical columns, with one row for each node, edge or graph."""
 
     numeric: Matrix
     """float32 [rows, columns], dense or CSR. NaN marks a value missing from a table."""
@@ -104,6 +104,16 @@ class Attributes:
     def num_columns(self) -> int:
         """Numeric and categorical columns together."""
         return int(self.numeric.shape[1]) + len(self.categorical)
+
+    def select(self, names: Collection[str]) -> Attributes:
+        """Only the columns that have these names."""
+        kept = {name: i for name, i in self.positions.items() if name in names}
+        return Attributes(
+            self.numeric[:, list(kept.values())],
+            tuple(kept),
+            {name: column for name, column in self.categorical.items() if name in names},
+            {name: sign for name, sign in self.signs.items() if name in names},
+        )
 
     def take(self, rows: Array) -> Attributes:
         """The rows at these positions, in this order."""

@@ -54,7 +54,7 @@ class FeatureCoder:
         row numbers, serial ids, time stamps, dates and nearly unique text.
 
         Args:
-            domains: the node attributes, or the edge attributes, of each domain.
+            domains: the attributes of the nodes, the edges or the graphs of each domain.
 
         Raises:
             InputError: if the domains do not have the same columns.
@@ -86,6 +86,11 @@ class FeatureCoder:
         blocks = [block.tocsc() if sp.issparse(block) else block for block in blocks]
         fills = [_median(blocks, column) for column in range(len(names))]
         return cls(len(names), names, fills, categories, notes)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that it reads. Numbers that it knows by position have none."""
+        return [*(self.names or []), *self.categories]
 
     @property
     def width(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 import scipy.sparse as sp
 
 from tougda_fast.data.blocks import update_digest
+from tougda_fast.data.descriptors import DESCRIPTORS
 from tougda_fast.data.domain import Domain
 
 
@@ -13,7 +14,11 @@ def domain_digest(domain: Domain) -> str:
     """Stands for what was read, wherever the files lie."""
     parts: list[Any] = [domain.edge_index, domain.edge_weight, domain.ptr]
     parts += [domain.ids.astype(str), domain.labelled, domain.y]
-    for table in (domain.x, domain.edge_attr):
+    tables = [domain.x, domain.edge_attr]
+    # Descriptors follow from the molecules, and their last digits from the version of RDKit.
+    if domain.graph_attr.num_columns and domain.graph_attr.names != DESCRIPTORS:
+        tables.append(domain.graph_attr)
+    for table in tables:
         x = table.numeric
         parts += [table.names, *((x.indptr, x.indices, x.data) if sp.issparse(x) else (x,))]
         for name, column in table.categorical.items():

@@ -64,6 +64,8 @@ class Domain:
         num_nodes: the number of nodes, if no other argument shows it.
         edge_weight: `[edges]`, finite and not negative.
         edge_attr: edge features `[edges, columns]`, in any form that `x` takes.
+        graph_attr: in a set, features of whole graphs `[graphs, columns]`, in any form that `x`
+            takes. A DataFrame's columns `id` and `label` are not features.
         ptr: node offsets `[graphs + 1]`, which make this a set of graphs. A graph with no nodes,
             such as a molecule that could not be read, keeps its id but gets no label.
         ids: a name for each sample. The default is its position.
@@ -87,6 +89,7 @@ class Domain:
     num_nodes: int
     x: Attributes
     edge_attr: Attributes
+    graph_attr: Attributes
     y: Array | None
     labelled: Array
     ids: Array
@@ -108,6 +111,7 @@ class Domain:
         num_nodes: int | None = None,
         edge_weight: Any = None,
         edge_attr: Any = None,
+        graph_attr: Any = None,
         ptr: Any = None,
         ids: Any = None,
         labelled: Any = None,
@@ -118,10 +122,10 @@ class Domain:
         columns: Iterable[str] = (),
     ) -> None:
         given = {"edge_index": edge_index, "edge_weight": edge_weight, "edge_attr": edge_attr}
-        given.update(x=x, y=y, num_nodes=num_nodes, ptr=ptr, ids=ids)
+        given.update(x=x, y=y, num_nodes=num_nodes, ptr=ptr, ids=ids, graph_attr=graph_attr)
         given.update(labelled=labelled, notes=notes, reading=reading, columns=columns)
         try:
-            if any(map(is_frame, (edge_index, x, edge_attr))):
+            if any(map(is_frame, (edge_index, x, edge_attr, graph_attr))):
                 from tougda_fast.data.formats.frames import unpack_frames
 
                 given = unpack_frames(given)
@@ -151,7 +155,10 @@ class Domain:
             return self
         y = None if self.y is None else self.y[kept]
         ptr = self.ptr.unique_consecutive()
-        return self._with(ptr=ptr, y=y, labelled=self.labelled[kept], ids=self.ids[kept])
+        graph_attr = self.graph_attr.take(np.flatnonzero(kept))
+        return self._with(
+            ptr=ptr, graph_attr=graph_attr, y=y, labelled=self.labelled[kept], ids=self.ids[kept]
+        )
 
     def describe(self) -> str:
         """One line: name, sizes and classes. An edge and its reverse count once."""
@@ -231,6 +238,7 @@ class Domain:
             num_nodes=len(nodes),
             x=self.x.take(nodes),
             edge_attr=self.edge_attr.take(kept),
+            graph_attr=self.graph_attr if ptr is None else self.graph_attr.take(index),
             edge_weight=None if self.edge_weight is None else self.edge_weight[_tensor(kept)],
             ptr=ptr,
             y=self.y[index] if self.y is not None and labelled.any() else None,
@@ -306,6 +314,7 @@ def _checked(
         "num_nodes": num_nodes,
         "x": Attributes.empty(num_nodes) if x is None else x,
         "edge_attr": Attributes.empty(num_edges) if edge_attr is None else edge_attr,
+        "graph_attr": _graph_attributes(rest["graph_attr"], ptr),
         "edge_weight": None if weight is None else _tensor(read_weights(weight, num_edges).copy()),
         "ptr": None if ptr is None else _tensor(ptr.copy()),
         "y": y.copy() if labelled.any() else None,
@@ -328,6 +337,17 @@ def _attributes(value: Any, what: str) -> Attributes | None:
         and np.may_share_memory(numeric, matrix)
     ):
         return Attributes(by_rows(np.copy, numeric))
+    return attributes
+
+
+def _graph_attributes(value: Any, ptr: Array | None) -> Attributes:
+    attributes, graphs = _attributes(value, "graph_attr"), 1 if ptr is None else len(ptr) - 1
+    if attributes is None or not attributes.num_columns:
+        return Attributes.empty(graphs)
+    if ptr is None:
+        raise InputError("graph_attr describes the graphs of a set, so pass `ptr=` too.")
+    if len(attributes) != graphs:
+        raise InputError(f"graph_attr has {len(attributes):,} rows for {counted(graphs, 'graph')}.")
     return attributes
 
 

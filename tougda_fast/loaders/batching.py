@@ -29,6 +29,7 @@ class Prepared(NamedTuple):
     edge_weight: Tensor | None
     edge_attr: Array | None  # float32 [edges, width]
     ptr: Tensor | None
+    graph_attr: Array | None = None  # float32 [graphs, width]
 
     @property
     def num_samples(self) -> int:

@@ -160,6 +160,7 @@ def _describe_preprocessor(preprocessor: Preprocessor) -> tuple[Description, dic
         "level": preprocessor.level.name,
         "node_coding": preprocessor.nodes.to_json(),
         "edge_coding": preprocessor.edges and preprocessor.edges.to_json(),
+        "graph_coding": preprocessor.graphs and preprocessor.graphs.to_json(),
         "transforms": described,
         "chains": {domain: list(map(transforms.index, chain)) for domain, chain in chains.items()},
     }
@@ -179,6 +180,7 @@ def _rebuild_preprocessor(saved: Description, tensors: dict[str, Tensor]) -> Pre
         saved["edge_coding"] and FeatureCoder.from_json(saved["edge_coding"]),
         LEVELS[saved["level"]],
         {domain: tuple(transforms[k] for k in chain) for domain, chain in saved["chains"].items()},
+        FeatureCoder.from_json(graphs) if (graphs := saved.get("graph_coding")) else None,
     )
 
 

@@ -15,4 +15,6 @@ class FeatureSettings(SettingsGroup):
         "How node features are prepared: as given; with measurements standardised; also with "
         "TF-IDF for a bag of words; or as the auto recipe chooses.",
     )
-    edge_features: bool = setting(False, "Let edge attributes reach the gates.")
+    edge_features: bool = setting(
+        False, "Use edge attributes, which reach the gates, and the columns of whole graphs."
+    )

@@ -90,7 +90,7 @@ class Run:
 
         # Since format 1, tables are read in other ways, baselines standardise their features, and
         # users' code is described in other terms.
-        has_table = any(d.x.names is not None for d in (source, target))
+        has_table = any(d.x.names is not None or d.graph_attr.num_columns for d in (source, target))
         is_first_tougda = self.method.name == "tougda" and self.versions == (1, 1)
         return Identity(
             request,

@@ -23,6 +23,9 @@ def unpack_frames(given: dict[str, Any]) -> dict[str, Any]:
         table = _table(given, "edge_attr", "edge_attr")
         given["edge_attr"], notes = table.attributes([], "edge")
         given["notes"] += notes
+    if is_frame(given["graph_attr"]):
+        given["graph_attr"], notes = _table(given, "graph_attr", "graph_attr").graph_attributes()
+        given["notes"] += notes
     if is_frame(given["edge_index"]):
         _unpack_edges(given)
     return given

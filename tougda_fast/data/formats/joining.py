@@ -149,13 +149,14 @@ def join_set(nodes: Table, keys: Keys, edges: Table, graphs: Table | None) -> di
     x, notes = nodes.attributes([id_column, label_column, "graph"], "node")
     if label_column in nodes:
         notes.append(f"node column {label_column} is left out: classes come from graphs.csv")
+    graph_attr = None
     if graphs is None:
         labels, names = {"notes": list[str]()}, Keys(pd.unique(nodes.keys("graph")), nodes.name)
     else:
         labels, names = graphs.labels(), Keys(graphs.keys(roles(graphs)[0]), graphs.name)
         graphs.refuse_repeats(names.ids, roles(graphs)[0])
-        if len(unused := graphs.frame.columns.difference(roles(graphs))):
-            notes.append(f"graph columns left out: {listed(unused)}")
+        graph_attr, graph_notes = graphs.graph_attributes()
+        notes += graph_notes
     graph = names.locate(nodes, "graph")
     sizes = np.bincount(graph, minlength=len(names.ids))
     if graphs is not None:
@@ -177,7 +178,7 @@ def join_set(nodes: Table, keys: Keys, edges: Table, graphs: Table | None) -> di
     columns = [
         name for table in (nodes, edges, graphs) if table is not None for name in table.header.names
     ]
-    return {**links, **labels, **given, "columns": columns}
+    return {**links, **labels, **given, "graph_attr": graph_attr, "columns": columns}
 
 
 def roles(table: Table) -> list[str]:

@@ -14,6 +14,9 @@ from tougda_fast.data.text import column_key
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
 
+# In `graph.graph`: PyG's label, and what networkx itself keeps there.
+_NOT_GRAPH_FEATURES = ("y", "name", "node_default", "edge_default")
+
 
 def read_networkx(
     graphs: Sequence[Any], is_set: bool, options: ReadOptions, name: str = "networkx graph"
@@ -55,6 +58,9 @@ def read_networkx(
     labels = samples.labels()
     given = {**links, **labels, "notes": notes + links["notes"] + labels["notes"]}
     given["columns"] = [*links["columns"], *labels["columns"], *nodes.header.names]
+    if is_set:
+        given["graph_attr"], notes = samples.graph_attributes(*_NOT_GRAPH_FEATURES)
+        given["notes"] += notes
     return Domain(**given, x=x, ptr=ptr if is_set else None, ids=ids, name=name)
 
 

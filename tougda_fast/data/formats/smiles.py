@@ -1,11 +1,13 @@
-"""Molecules as SMILES in one table, featurised as OGB does."""
+"""Molecules as SMILES in one table, with atoms and bonds featurised as OGB does."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tougda_fast.data.arrays import Array, offsets
 from tougda_fast.data.attributes import Attributes
+from tougda_fast.data.descriptors import DESCRIPTORS, describe, descriptor_columns
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import tidy_edges
 from tougda_fast.data.formats.folder import File
@@ -18,6 +20,14 @@ from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
 
 _LISTED = 10  # unreadable molecules whose lines are named
+_BOND_CODES = 3  # OGB's: type, stereochemistry and conjugation
+
+
+class _Molecule(NamedTuple):
+    atoms: Array  # int [atoms, codes]
+    ends: Array  # int [bonds, 2]
+    bonds: Array  # int [bonds, codes]
+    descriptors: list[float]
 
 
 def read_smiles(file: File, name: str, options: ReadOptions) -> Domain:
@@ -44,37 +54,47 @@ def molecule_set(table: Table, smiles: Sequence[str], name: str) -> Domain:
     if len(unused := table.frame.columns.difference(["smiles", id_column, label_column])):
         labels["notes"].append(f"columns left out: {listed(unused)}")
 
-    graphs = _featurised(smiles)
-    sizes = np.array([len(graph["node_feat"]) if graph else 0 for graph in graphs])
+    found = _featurised(smiles)
+    sizes = np.array([len(molecule.atoms) if molecule else 0 for molecule in found])
+    labels["notes"].append(f"graph columns: {len(DESCRIPTORS)} descriptors from RDKit")
     labels["notes"] += _unreadable(table, np.flatnonzero(sizes == 0).tolist())
-    ptr, molecules = offsets(sizes), [graph for graph in graphs if graph]
+    ptr, molecules = offsets(sizes), [molecule for molecule in found if molecule]
     starts = ptr[:-1][sizes > 0]
-    ends = np.hstack([m["edge_index"] + start for m, start in zip(molecules, starts, strict=True)])
-    atoms, bonds = (
-        Attributes.from_codes(np.vstack([molecule[key] for molecule in molecules]))
-        for key in ("node_feat", "edge_feat")
-    )
-    edges, _ = tidy_edges(ends[0], ends[1], None, bonds)
-    return Domain(**edges, **labels, x=atoms, ptr=ptr, ids=ids, name=name)
+    ends = np.vstack([m.ends + start for m, start in zip(molecules, starts, strict=True)])
+    atoms = Attributes.from_codes(np.vstack([molecule.atoms for molecule in molecules]))
+    bonds = Attributes.from_codes(np.vstack([molecule.bonds for molecule in molecules]))
+    descriptors = descriptor_columns([m.descriptors if m else None for m in found])
+    edges, _ = tidy_edges(ends[:, 0], ends[:, 1], None, bonds)
+    return Domain(**edges, **labels, x=atoms, graph_attr=descriptors, ptr=ptr, ids=ids, name=name)
 
 
-def _featurised(smiles: Sequence[str]) -> list[dict[str, Array] | None]:
-    """OGB's arrays for each molecule, or None for one that cannot be read."""
+def _featurised(smiles: Sequence[str]) -> list[_Molecule | None]:
+    """Each molecule, or None for one that cannot be read."""
     require_extra("ogb", "rdkit")
-    from rdkit import rdBase
+    from rdkit import Chem, rdBase
 
-    smiles2graph = import_ogb("utils.mol").smiles2graph
+    ogb = import_ogb("utils.features")
 
-    def graph(text: str) -> dict[str, Array] | None:
-        if len(text.split()) != 1:  # RDKit would take what follows a space for the molecule's name
+    def featurised(text: str) -> _Molecule | None:
+        # RDKit would take what follows a space for the molecule's name.
+        if len(text.split()) != 1 or (molecule := Chem.MolFromSmiles(text.strip())) is None:
             return None
+        bonds = list(molecule.GetBonds())
         try:
-            return smiles2graph(text.strip())
-        except (AttributeError, ValueError):  # no molecule; a property that OGB cannot code
+            atom_codes = [ogb.atom_to_feature_vector(atom) for atom in molecule.GetAtoms()]
+            bond_codes = [ogb.bond_to_feature_vector(bond) for bond in bonds]
+        except ValueError:  # a property that OGB cannot code
             return None
+        ends = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds]
+        return _Molecule(
+            np.array(atom_codes, np.int64),
+            np.array(ends, np.int64).reshape(-1, 2),
+            np.array(bond_codes, np.int64).reshape(-1, _BOND_CODES),
+            describe(molecule),
+        )
 
     with rdBase.BlockLogs():
-        return [graph(text) for text in smiles]
+        return [featurised(text) for text in smiles]
 
 
 def _unreadable(table: Table, rows: list[int]) -> list[str]:

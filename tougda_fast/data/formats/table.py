@@ -12,7 +12,7 @@ import pandas as pd
 
 from tougda_fast.data.arrays import Array, first, to_array, to_float32
 from tougda_fast.data.attributes import Attributes, Categories
-from tougda_fast.data.formats.header import Header, column_keys
+from tougda_fast.data.formats.header import GRAPH_IDS, Header, column_keys
 from tougda_fast.data.formats.vectors import is_vector, read_vector
 from tougda_fast.data.labels import read_labels, whole_numbers
 from tougda_fast.data.serials import serial_sign
@@ -123,12 +123,20 @@ class Table:
         self.refuse(weight < 0, column, "is negative. Rename the column to make it an attribute.")
         return self._float32(weight, column)
 
-    def attributes(self, taken: Sequence[str], kind: str) -> tuple[Attributes, list[str]]:
+    def graph_attributes(self, *taken: str) -> tuple[Attributes, list[str]]:
+        """`attributes` for a table of graphs, without its ids, its labels and these names."""
+        names = self.options.id_column, *GRAPH_IDS, self.options.label_column, "label", ":label"
+        return self.attributes(self.header.find_all([*names, *taken]), "graph", optional=True)
+
+    def attributes(
+        self, taken: Sequence[str], kind: str, *, optional: bool = False
+    ) -> tuple[Attributes, list[str]]:
         """Read the feature columns.
 
         Args:
             taken: the columns that have another role, such as ids.
-            kind: "node" or "edge", for the notes.
+            kind: "node", "edge" or "graph", for the notes.
+            optional: leave out a column that cannot be read, unless `numeric=` asks for it.
 
         Returns:
             Every other column that is not ignored, and notes on how each was treated.
@@ -136,26 +144,32 @@ class Table:
         kept = {*self.header.find_all(self.options.numeric)}
         numeric, categorical, signs = dict[str, Array](), {}, {}
         notes: dict[str, list[str]] = {"as numbers": [], "as text": [], "left out": []}
+        faults = []
         for column in self.frame.columns.difference(list(taken), sort=False):
             name = self.header.feature_name(column)
             if column in self.ignored or column.startswith("unnamed:_"):
                 notes["left out"] += [name] * bool(self.frame[column].notna().any())
                 continue
-            values = self._feature(column, is_numeric=column in kept)
+            try:
+                values = self._feature(column, is_numeric=column in kept)
+                if not isinstance(values, Categories):
+                    numeric |= dict(self._elements(name, self._float32(values, column), numeric))
+            except InputError as error:
+                if not optional or column in kept:
+                    raise
+                faults.append(f"{kind} column {name} is left out: {error}")
+                continue
             if isinstance(values, Categories):
                 categorical[name] = values
                 notes["as text"].append(f"{name} ({counted(len(values.levels), 'value')})")
-                continue
-            numbers = self._float32(values, column)
-            if values.ndim == 2:
-                numeric.update(self._elements(name, numbers, numeric))
+            elif values.ndim == 2:
                 notes["as numbers"].append(f"{name} (vectors of {values.shape[1]:,})")
-                continue
-            numeric[name] = numbers
-            notes["as numbers"].append(name + _missing(np.isnan(values)))
-            if column not in kept and (sign := serial_sign(name, values)):
-                signs[name] = sign
+            else:
+                notes["as numbers"].append(name + _missing(np.isnan(values)))
+                if column not in kept and (sign := serial_sign(name, values)):
+                    signs[name] = sign
         lines = [f"{kind} columns {how}: {listed(c, 12)}" for how, c in notes.items() if c]
+        lines += faults
         if not numeric and not categorical:
             return Attributes.empty(len(self)), lines
         block = np.column_stack([*numeric.values(), Attributes.empty(len(self)).numeric])
@@ -244,9 +258,10 @@ class Table:
         return block
 
     def _elements(
-        self, name: str, vectors: Array, earlier: dict[str, Array]
+        self, name: str, numbers: Array, earlier: dict[str, Array]
     ) -> Iterator[tuple[str, Array]]:
         """A column for each element: `name0`, `name1` and so on, or `name` for the only one."""
+        vectors = numbers[:, None] if numbers.ndim == 1 else numbers
         for i, values in enumerate(vectors.T):
             element = name if vectors.shape[1] == 1 else f"{name}{i}"
             if element != name and (element in earlier or element in self.header.names):
