@@ -13,6 +13,7 @@ TARGET = Domain(EDGE, y=[0, 0, 1, 1, -1])
 
 def test_scores_match_a_case_worked_by_hand():
     expected = {"accuracy": 3 / 4, "macro_f1": (2 / 3 + 4 / 5) / 2, "roc_auc": 3 / 4}
+    expected["average_precision"] = (1 + 2 / 3) / 2
     assert score(TARGET, PROBABILITIES, CLASSES) == pytest.approx(expected)
 
 
@@ -20,6 +21,19 @@ def test_scores_match_a_case_worked_by_hand():
 def test_shared_samples_are_left_out_of_one_accuracy(shared, expected):
     scores = score(TARGET, PROBABILITIES, CLASSES, np.array(shared, bool))
     assert (scores["accuracy"], scores["accuracy_without_overlap"]) == (0.75, expected)
+
+
+@pytest.mark.parametrize(("rare", "common"), [("fraud", "ok"), ("yes", "no")])
+def test_average_precision_is_for_the_rarer_class_whatever_its_name(rare, common):
+    classes, risk = np.array(sorted([rare, common])), np.array([0.9, 0.8, 0.3, 0.2, 0.1])
+    probabilities = np.where(classes == rare, risk[:, None], 1 - risk[:, None])
+    target = Domain(EDGE, y=[common, rare, common, common, common])
+    assert score(target, probabilities, Classification(classes))["average_precision"] == 0.5
+
+
+def test_a_figure_that_an_older_run_lacks_has_no_mean():
+    runs = [{"seed": 0, "accuracy": 1.0, "average_precision": 1.0}, {"seed": 1, "accuracy": 0.5}]
+    assert mean_over(runs) == {"accuracy": 0.75}
 
 
 def test_roc_auc_needs_both_classes():

@@ -37,7 +37,7 @@ def test_the_confusion_matrix_has_true_classes_as_rows(hostile):
         [true, *(str(np.sum((target.y == true) & (predicted == said))) for said in model.classes_)]
         for true in model.classes_
     ]
-    assert "ROC-AUC" in text(scores)
+    assert "ROC-AUC" in text(scores) and "Average precision" in text(scores)
 
 
 def test_the_edges_listed_first_have_the_highest_and_lowest_gates(hostile):

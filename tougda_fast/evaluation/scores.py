@@ -61,11 +61,11 @@ def calibration(truth: Truth, probabilities: Array, bins: int = 15) -> dict[str,
 
 
 def mean_over(runs: list[dict[str, Any]]) -> dict[str, float | None]:
-    """The mean of each figure of the runs."""
+    """The mean of each figure that all the runs have. An earlier release recorded fewer."""
     return {
         name: None if value is None else statistics.fmean(run[name] for run in runs)
         for name, value in runs[0].items()
-        if name != "seed"
+        if name != "seed" and all(name in run for run in runs)
     }
 
 

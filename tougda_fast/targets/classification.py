@@ -71,7 +71,10 @@ class Classification(TargetType):
         return labels
 
     def scores(self, data: Domain, probabilities: Array) -> dict[str, float]:
-        """Accuracy and macro-F1; and ROC-AUC if there are two classes and `data` has both."""
+        """Accuracy and macro-F1. For two classes that `data` both has, two scores of the ranking.
+
+        Those are ROC-AUC, and the average precision for the class that is rarer in `data`.
+        """
         from sklearn import metrics
 
         known = Truth(data, self.classes)
@@ -81,7 +84,10 @@ class Classification(TargetType):
             "macro_f1": float(metrics.f1_score(truth, predicted, average="macro")),
         }
         if self.outputs == 2 and np.unique(truth).tolist() == [0, 1]:
-            scores["roc_auc"] = float(metrics.roc_auc_score(truth, probabilities[data.labelled, 1]))
+            scored, rarer = probabilities[data.labelled], int(truth.mean() <= 0.5)
+            scores["roc_auc"] = float(metrics.roc_auc_score(truth, scored[:, 1]))
+            precision = metrics.average_precision_score(truth == rarer, scored[:, rarer])
+            scores["average_precision"] = float(precision)
         return scores
 
     def to_json(self) -> dict[str, Any]:
