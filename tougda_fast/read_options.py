@@ -30,14 +30,20 @@ class ReadOptions:
     """Columns to keep as numbers even though they look like row numbers, ids or time stamps."""
     encoding: str = "utf-8"
     """The encoding of text files, such as cp1252 or utf-16."""
+    text: tuple[str, ...] = ()
+    """Columns whose words are counted, even though they do not look like free text."""
 
     def __post_init__(self) -> None:
-        for option in ("ignore", "categorical", "unlabelled", "edge_columns", "numeric"):
+        for option in ("ignore", "categorical", "unlabelled", "edge_columns", "numeric", "text"):
             if (given := getattr(self, option)) is not None:
                 values = [given] if isinstance(given, str | int) else given
                 object.__setattr__(self, option, tuple(map(str, values)))
         if (ends := self.edge_columns) is not None and not len(ends) == len(set(ends)) == 2:
             raise InputError(f"`edge_columns=` needs two different names, not {ends}.")
+        if both := {*self.text} & {*self.categorical, *self.numeric}:
+            raise InputError(
+                f"`text=` names {min(both)!r}, and so does `categorical=` or `numeric=`. Keep one."
+            )
         try:
             "text".encode(self.encoding)
         except LookupError:

@@ -26,6 +26,8 @@ class Categories:
     levels: tuple[str, ...]
     declared: bool = True
     """False for text that was only taken for categories, and may prove to be names or dates."""
+    as_words: bool = False
+    """Whether the user says that it is free text."""
 
     @classmethod
     def of(cls, values: Array) -> Categories:

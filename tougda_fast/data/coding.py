@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from tougda_fast.data.arrays import Array, Matrix, offsets
 from tougda_fast.data.attributes import Attributes, Categories
-from tougda_fast.data.limits import MAX_CATEGORIES
+from tougda_fast.data.limits import MAX_CATEGORIES, MAX_WORDS
 from tougda_fast.data.serials import are_dates
 from tougda_fast.data.text import (
     MISSING_MARKS,
@@ -25,6 +25,7 @@ from tougda_fast.data.text import (
     plain_word,
     without_zero_decimals,
 )
+from tougda_fast.data.words import MIN_ROWS, fit_vocabulary, is_free_text, word_counts
 from tougda_fast.errors import InputError
 
 _DENSE_ONE_HOT_WIDTH = 256
@@ -32,7 +33,7 @@ _DENSE_ONE_HOT_WIDTH = 256
 
 @dataclass(frozen=True)
 class FeatureCoder:
-    """Turns `Attributes` into a finite float32 matrix: the numbers, then one-hot categories.
+    """Turns `Attributes` into a finite float32 matrix: numbers, one-hot categories, word counts.
 
     Columns are matched by name and put in natural sort order; unnamed numbers are matched by
     position. Nothing is scaled.
@@ -45,26 +46,31 @@ class FeatureCoder:
     categories: dict[str, list[str]]
     notes: tuple[str, ...] = ()
     """What `fit` decided about columns, beyond what reading each domain showed."""
+    words: dict[str, list[str]] = field(default_factory=dict)
+    """The vocabulary of each column of free text."""
 
     @classmethod
-    def fit(cls, domains: Sequence[Attributes]) -> FeatureCoder:
-        """Choose the columns, the categories and the values that fill gaps.
+    def fit(cls, domains: Sequence[Attributes], max_words: int = MAX_WORDS) -> FeatureCoder:
+        """Choose the columns, the categories, the words and the values that fill gaps.
 
         Columns that cannot carry over to another domain are left out, and `notes` names them:
-        row numbers, serial ids, time stamps, dates and nearly unique text.
+        row numbers, serial ids, time stamps, dates, and nearly unique text such as names.
 
         Args:
             domains: the attributes of the nodes, the edges or the graphs of each domain.
+            max_words: the largest vocabulary of a column of free text.
 
         Raises:
             InputError: if the domains do not have the same columns.
         """
         domains = [a for a in domains if len(a)] or domains  # Without edges, any columns fit.
-        categories, left_out, notes = _fit_categories(domains)
-        for name in categories:
+        categories, free_text, left_out, notes = _fit_categories(domains)
+        for name in (*categories, *free_text):
             if not all(name in attributes for attributes in domains):
                 raise _mismatch(f"column {name} is in one domain only")
-        settled = {*categories, *left_out}
+        words, word_notes = _fit_words(domains, free_text, max_words)
+        notes += word_notes
+        settled = {*categories, *free_text, *left_out}
         if serial := [name for name in _serial_columns(domains) if name not in settled]:
             settled.update(serial)
             notes += (
@@ -78,30 +84,30 @@ class FeatureCoder:
             widths = [int(attributes.numeric.shape[1]) for attributes in domains]
             if len(set(widths)) > 1:
                 raise _mismatch(f"the domains have {' and '.join(map(str, widths))} columns")
-            return cls(widths[0], None, None, categories, notes)
+            return cls(widths[0], None, None, categories, notes, words)
         names = sorted(set.union(*named), key=natural_key)
         if lone := [name for name in names if not all(name in group for group in named)]:
             raise _mismatch(f"only one domain has {listed(lone)}")
         blocks = [_numbers(attributes, names, len(names)) for attributes in domains]
         blocks = [block.tocsc() if sp.issparse(block) else block for block in blocks]
         fills = [_median(blocks, column) for column in range(len(names))]
-        return cls(len(names), names, fills, categories, notes)
+        return cls(len(names), names, fills, categories, notes, words)
 
     @property
     def columns(self) -> list[str]:
         """The names of the columns that it reads. Numbers that it knows by position have none."""
-        return [*(self.names or []), *self.categories]
+        return [*(self.names or []), *self.categories, *self.words]
 
     @property
     def width(self) -> int:
         """The number of columns that `transform` gives."""
-        return self.num_numeric + sum(map(len, self.categories.values()))
+        return self.num_numeric + sum(map(len, (*self.categories.values(), *self.words.values())))
 
     def transform(self, attributes: Attributes) -> Matrix:
-        """float32 [rows, width]: CSR if the input is sparse or has many categories, else dense."""
+        """float32 [rows, width]: CSR for sparse input, words or many categories, else dense."""
         if not len(attributes):
             return np.empty((0, self.width), np.float32)
-        wanted = [*self.categories, *(self.names or [] if attributes.names is not None else [])]
+        wanted = [*self.categories, *self.words] if attributes.names is None else self.columns
         if absent := [name for name in wanted if name not in attributes]:
             raise _mismatch(f"the model was fitted with {listed(absent)}, which this data lacks")
         numbers = _numbers(attributes, self.names, self.num_numeric)
@@ -109,18 +115,19 @@ class FeatureCoder:
             if self.fills is None:
                 raise InputError("values are missing, but the model was fitted on full matrices.")
             numbers = np.where(np.isnan(numbers), np.array(self.fills, np.float32), numbers)
-        if not self.categories:
+        if not self.categories and not self.words:
             return numbers
         hot = [_one_hot(attributes, name, levels) for name, levels in self.categories.items()]
-        if sp.issparse(numbers) or self.width - self.num_numeric > _DENSE_ONE_HOT_WIDTH:
-            return sp.csr_array(sp.hstack([sp.csr_array(numbers), *hot], format="csr"))
+        counts = [word_counts(_cells(attributes, name), w) for name, w in self.words.items()]
+        if sp.issparse(numbers) or counts or self.width - self.num_numeric > _DENSE_ONE_HOT_WIDTH:
+            return sp.csr_array(sp.hstack([sp.csr_array(numbers), *hot, *counts], format="csr"))
         return np.hstack([numbers, *(block.toarray() for block in hot)])
 
     def to_json(self) -> dict[str, Any]:
         """Plain lists and numbers, from which `from_json` rebuilds this coder."""
         # Pairs keep their order even when a writer sorts keys.
-        pairs = [list(pair) for pair in self.categories.items()]
-        return {**asdict(self), "categories": pairs, "notes": list(self.notes)}
+        pairs = {key: [*map(list, getattr(self, key).items())] for key in ("categories", "words")}
+        return {**asdict(self), **pairs, "notes": list(self.notes)}
 
     @classmethod
     def from_json(cls, obj: Any) -> FeatureCoder:
@@ -132,8 +139,11 @@ class FeatureCoder:
                 names, fills = list(map(str, names)), list(map(float, fills))
                 if not (len(names) == len(fills) == count and np.isfinite(fills).all()):
                     raise ValueError("its columns and fill values disagree")
-            categories = {str(name): list(map(str, levels)) for name, levels in obj["categories"]}
-            return cls(count, names, fills, categories, tuple(obj["notes"]))
+            categories, words = (
+                {str(name): list(map(str, values)) for name, values in pairs}
+                for pairs in (obj["categories"], obj.get("words", []))
+            )
+            return cls(count, names, fills, categories, tuple(obj["notes"]), words)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the saved feature coding is corrupt ({error!r}).") from None
 
@@ -161,11 +171,19 @@ def _serial_columns(domains: Sequence[Attributes]) -> list[str]:
 
 def _fit_categories(
     domains: Sequence[Attributes],
-) -> tuple[dict[str, list[str]], list[str], tuple[str, ...]]:
-    """The levels of each column that is text in any domain, the columns left out, and notes."""
-    categories, unique, dates, notes = {}, [], [], []
+) -> tuple[dict[str, list[str]], list[str], list[str], tuple[str, ...]]:
+    """Sort the columns that are text in any domain.
+
+    Returns:
+        The levels of those that are categories, the names of those that are free text, the names
+        of those that are left out, and notes.
+    """
+    categories, free_text, unique, dates, notes = {}, [], [], [], []
     for name in sorted({name for a in domains for name in a.categorical}, key=natural_key):
         text = [a.categorical[name] for a in domains if name in a.categorical]
+        if any(column.as_words for column in text):
+            free_text.append(name)
+            continue
         numeric = [_as_categories(a, name) for a in domains if name in a.positions]
         if numeric and all(MISSING_MARKS.issuperset(column.levels) for column in text):
             continue
@@ -175,7 +193,12 @@ def _fit_categories(
             if are_dates(level for column in text for level in column.levels):
                 dates.append(name)
                 continue
-            if distinct > max(10, rows / 2):
+            is_unique = distinct > max(10, rows / 2)
+            everywhere = sum(bool({*c.levels} - MISSING_MARKS) for c in text) == len(domains)
+            if (is_unique or distinct > MAX_CATEGORIES) and everywhere and is_free_text(name, text):
+                free_text.append(name)
+                continue
+            if is_unique:
                 unique.append(name)
                 continue
         seen: Counter[str] = Counter()
@@ -195,7 +218,27 @@ def _fit_categories(
         notes.append(f"left out as nearly unique text: {listed(unique)}")
     if dates:
         notes.append(f"left out as dates: {listed(dates)} (to keep a column, pass `categorical=`)")
-    return categories, unique + dates, tuple(notes)
+    return categories, free_text, unique + dates, tuple(notes)
+
+
+def _fit_words(
+    domains: Sequence[Attributes], names: Sequence[str], most: int
+) -> tuple[dict[str, list[str]], tuple[str, ...]]:
+    """The vocabulary of each of these columns that has one, and notes."""
+    words, notes = {}, []
+    for name in names:
+        if found := fit_vocabulary([_cells(attributes, name) for attributes in domains]):
+            words[name] = sorted(found[:most])
+            kept = f"the commonest {most:,} of " * (len(found) > most)
+            notes.append(f"{name}: free text, so counts of {kept}{counted(len(found), 'word')}")
+        else:
+            notes.append(f"{name}: left out, since no word is in {MIN_ROWS} rows or more")
+    return words, tuple(notes)
+
+
+def _cells(attributes: Attributes, name: str) -> Categories:
+    """A column as text, even if it was read as numbers, as an empty one is."""
+    return attributes.categorical.get(name) or _as_categories(attributes, name)
 
 
 def _plain(level: str) -> str:

@@ -7,7 +7,7 @@ from tougda_fast.data.text import column_key, did_you_mean, listed
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
-_OPTIONS = ("id_column", "label_column", "ignore", "categorical", "numeric", "edge_columns")
+_OPTIONS = "id_column", "label_column", "ignore", "categorical", "numeric", "text", "edge_columns"
 
 
 def check_column_names(domains: Sequence[Domain], settled: ReadOptions = DEFAULT_OPTIONS) -> None:

@@ -22,7 +22,7 @@ def domain_digest(domain: Domain) -> str:
         x = table.numeric
         parts += [table.names, *((x.indptr, x.indices, x.data) if sp.issparse(x) else (x,))]
         for name, column in table.categorical.items():
-            parts += [(name, *column.levels), column.codes]
+            parts += [(name, *column.levels), column.codes, "words" if column.as_words else None]
     digest = hashlib.sha256()
     for part in parts:
         if part is not None:

@@ -13,6 +13,7 @@ from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.coding import FeatureCoder
 from tougda_fast.data.descriptors import DESCRIPTORS, descriptor_columns
 from tougda_fast.data.domain import Domain
+from tougda_fast.data.limits import MAX_GRAPH_WORDS
 from tougda_fast.data.text import MISSING_MARKS, column_key, listed, natural_key
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import DEFAULT_OPTIONS
@@ -37,7 +38,8 @@ def fit_graph_coder(source: Domain, target: Domain) -> tuple[FeatureCoder | None
             "left out the graph columns that repeat the source's label: "
             f"{listed(sorted(copies))} (to keep a column, pass `categorical=` or `numeric=`)"
         )
-    coder = FeatureCoder.fit([table.select((first & second) - copies) for table in tables])
+    kept = (first & second) - copies
+    coder = FeatureCoder.fit([table.select(kept) for table in tables], MAX_GRAPH_WORDS)
     return (coder, notes) if coder.width else (None, [*notes, *coder.notes])
 
 
@@ -66,7 +68,8 @@ def _copies_of_the_label(source: Domain) -> set[str]:
     if source.y is None:
         return set()
     reading = source.reading or DEFAULT_OPTIONS
-    wanted = {*DESCRIPTORS, *map(column_key, (*reading.categorical, *reading.numeric))}
+    asked = *reading.categorical, *reading.numeric, *reading.text
+    wanted = {*DESCRIPTORS, *map(column_key, asked)}
     _, classes = np.unique(source.y[source.labelled], return_inverse=True)
 
     def follows_the_class(values: Array, classes: Array) -> bool:

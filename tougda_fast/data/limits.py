@@ -5,6 +5,9 @@ from tougda_fast.errors import InputError
 MAX_NODES = 100_000_000
 MAX_COLUMNS = 1_000_000
 MAX_CATEGORIES = 1_000
+MAX_WORDS = 10_000  # from one column of the nodes, whose counts are sparse
+MAX_GRAPH_WORDS = 256  # those of graphs and edges are dense
+MAX_EDGE_WORDS = 32
 MAX_EXPANSION = 100
 # The citation features are 279 MB of text that packs 480 times: small files may expand freely.
 FREE_EXPANSION_BYTES = 512 * 2**20

@@ -10,6 +10,7 @@ from tougda_fast.data.arrays import Array
 from tougda_fast.data.blocks import in_row_order
 from tougda_fast.data.column_names import check_column_names
 from tougda_fast.data.graph_columns import fit_graph_coder, graph_columns_for
+from tougda_fast.data.limits import MAX_EDGE_WORDS
 from tougda_fast.errors import InputError
 from tougda_fast.loaders.batching import Prepared
 from tougda_fast.loaders.levels import Level, level_of
@@ -55,7 +56,7 @@ class Preprocessor:
         if not edge_features:
             return cls(nodes, None, level)
         with _blaming("edge attributes", _WITHOUT_THEM):
-            edges = FeatureCoder.fit([source.edge_attr, target.edge_attr])
+            edges = FeatureCoder.fit([source.edge_attr, target.edge_attr], MAX_EDGE_WORDS)
         with _blaming("graph columns", _WITHOUT_THEM):
             graphs, notes = fit_graph_coder(source, target)
         return cls(

@@ -102,7 +102,7 @@ class CsvFile:
         typed = [
             column for column, kind in self.header.types.items() if kind in ("string", "label")
         ]
-        text = self.header.find_all([*text, *self.options.categorical, *typed])
+        text = self.header.find_all([*text, *self.options.categorical, *self.options.text, *typed])
         frame = self._parse(text, "." if mark == self.separator else mark)
         if self._scan.has_quotes and self._count_lines() > len(frame):
             self._refuse_stray_quotes()

@@ -65,6 +65,11 @@ class Table:
         """The columns that the user says are categories."""
         return {*self.header.find_all(self.options.categorical)}
 
+    @cached_property
+    def free_text(self) -> set[str]:
+        """The columns that the user says are free text."""
+        return {*self.header.find_all(self.options.text)}
+
     def renamed(self, old: str, new: str) -> "Table":
         """With the column `old` called `new`, unless there is one of that name already."""
         return self if new in self else replace(self, frame=self.frame.rename(columns={old: new}))
@@ -216,6 +221,8 @@ class Table:
 
     def _feature(self, column: str, *, is_numeric: bool) -> Array | Categories:
         """Categories, numbers [rows] or vectors [rows, length]."""
+        if column in self.free_text:
+            return replace(self.categories(column), as_words=True)
         dtype = self.frame[column].dtype
         if column in self.declared or (isinstance(dtype, pd.CategoricalDtype) and not is_numeric):
             return self.categories(column, declared=True)
