@@ -42,6 +42,10 @@ def test_the_summary_says_how_each_column_was_treated(train, tables):
     assert said.count("left out as nearly unique text: name") == 1
 
 
+def test_the_batching_is_said_once_for_all_the_fits_of_a_command(train, tables):
+    assert train("--runs", 2, "--out", "run").err.count("Full batch") == 1
+
+
 def test_json_is_one_object_whatever_a_library_prints(tougda, monkeypatch):
     monkeypatch.setattr(train_command, "generated_pair", lambda: print("hi") or generated_pair(60))
     result = json.loads(tougda("train", "--json", *QUICK_FLAGS).out)

@@ -1,6 +1,5 @@
 """Results go to standard output, and everything else to standard error."""
 
-import functools
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,14 +25,17 @@ def say(line: str) -> None:
 
 
 class _Saying(logging.Handler):
-    """Says each message once, however many fits log it."""
+    """Says each message, or the first on each `topic`, once: a command may make many fits."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._say = functools.cache(say)
+        self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._say(record.getMessage())
+        topic = getattr(record, "topic", record.getMessage())
+        if topic not in self._said:
+            self._said.add(topic)
+            say(record.getMessage())
 
 
 @contextmanager

@@ -88,7 +88,7 @@ class Trainer:
             self._check_ranks_agree(pair, settings)
             saver = self._checkpoint(checkpoint, checkpoint_seconds, pair, settings)
             if batching := self._level.batching(self._workload(pair, settings), saver.batching):
-                _log.info(batching.reason)
+                _log.info(batching.reason, extra={"topic": "batching"})
                 settings = replace(settings, **batching.chosen)
             with use_backend(run.backend), keeping_freed_memory():
                 task = self._task(pair, Setup(settings, extras))
