@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +14,10 @@ import pandas as pd
 import pytest
 
 from tests.cli.commands import outcome, predictions, quick, snapshot
-from tougda_fast import TOUGDA
+from tougda_fast import TOUGDA, Domain
+from tougda_fast.cli import run_folder
 from tougda_fast.cli.run_folder import RunFolder
+from tougda_fast.errors import InputError
 from tougda_fast.tougda import recipes
 
 OFTEN = "--checkpoint-seconds=0"
@@ -236,3 +239,14 @@ def test_a_folder_from_before_receipts_resumes_in_place(train, tables, monkeypat
         receipt.unlink()
     train("--out", "run", "--resume")
     assert outcome("run") == outcome("whole")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_graph_columns_are_part_of_the_data_from_format_2_on(tmp_path, monkeypatch, version):
+    before, after = (Domain([], ptr=[0, 1], graph_attr=values) for values in (None, [1]))
+    with monkeypatch.context() as patch:
+        patch.setattr(run_folder, "FORMAT_VERSION", version)
+        RunFolder(tmp_path).begin({}, before, before)
+    (tmp_path / "checkpoints").mkdir()
+    with pytest.raises(InputError, match="the target's data") if version > 1 else nullcontext():
+        RunFolder(tmp_path).begin({}, before, after)

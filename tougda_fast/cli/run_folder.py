@@ -25,7 +25,7 @@ from tougda_fast.files import (
 )
 from tougda_fast.training.checkpoint import restart_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class RunFolder:
@@ -64,17 +64,23 @@ class RunFolder:
 
     def begin(self, command: dict[str, Any], source: Domain, target: Domain) -> None:
         """Record what is being run, or check that it is what the folder holds."""
-        command = command | {"source": domain_digest(source), "target": domain_digest(target)}
+
+        def recorded_in(version: int) -> dict[str, Any]:
+            domains = {"source": source, "target": target}
+            return command | {k: domain_digest(d, version > 1) for k, d in domains.items()}
+
         for file in (self._record, self._metrics, self.predictions, self.report):
             remove_scratch(self.path, file.name)
         remove_scratch(self.model)
         remove_scratch(self.checkpoints)
         if not self._has_progress():
+            command = recorded_in(FORMAT_VERSION)
             write_json(self._record, {"run_format_version": FORMAT_VERSION, "command": command})
             return
         record = _read(self._record)
         if record["run_format_version"] > FORMAT_VERSION:
             raise InputError(f"{self.path} is from a newer tougda_fast. Upgrade to resume it.")
+        command = recorded_in(record["run_format_version"])
         if changed := [
             f"the {name}'s data" if name in ("source", "target") else f"--{name.replace('_', '-')}"
             for name in sorted({*command, *record["command"]})

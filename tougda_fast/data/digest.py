@@ -10,13 +10,13 @@ from tougda_fast.data.descriptors import DESCRIPTORS
 from tougda_fast.data.domain import Domain
 
 
-def domain_digest(domain: Domain) -> str:
-    """Stands for what was read, wherever the files lie."""
+def domain_digest(domain: Domain, graph_columns: bool = True) -> str:
+    """Stands for what was read, wherever the files lie. Folders of format 1 omit graph columns."""
     parts: list[Any] = [domain.edge_index, domain.edge_weight, domain.ptr]
     parts += [domain.ids.astype(str), domain.labelled, domain.y]
     tables = [domain.x, domain.edge_attr]
     # Descriptors follow from the molecules, and their last digits from the version of RDKit.
-    if domain.graph_attr.num_columns and domain.graph_attr.names != DESCRIPTORS:
+    if graph_columns and domain.graph_attr.num_columns and domain.graph_attr.names != DESCRIPTORS:
         tables.append(domain.graph_attr)
     for table in tables:
         x = table.numeric

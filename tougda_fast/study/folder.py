@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile
@@ -10,11 +11,13 @@ from zipfile import BadZipFile
 import filelock
 import numpy as np
 
+from tougda_fast.data import Domain
+from tougda_fast.data.digest import domain_digest
 from tougda_fast.errors import InputError
 from tougda_fast.files import check_free_or_ours, replacing, write_json
 from tougda_fast.reports.embeddings import Sample
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Record = dict[str, Any]  # one run, as its JSON file holds it
 SampleKind = Literal["embeddings", "tsne"]  # as the model gave them, or projected
 _KEY = "label", "variation", "source", "target", "seed", "definition"
@@ -38,23 +41,28 @@ class StudyFolder:
 
     Args:
         path: A new or empty folder, or one that holds a study of the same data.
-        digests: Each domain's `domain_digest`, by name. `study.json` keeps them.
+        domains: By name. `study.json` keeps their digests.
 
     Raises:
         InputError: The folder holds other files, or a study of other data.
     """
 
-    def __init__(self, path: Path, digests: dict[str, str]) -> None:
+    def __init__(self, path: Path, domains: dict[str, Domain]) -> None:
+        @cache
+        def digests(version: int) -> dict[str, str]:
+            return {name: domain_digest(domain, version > 1) for name, domain in domains.items()}
+
         self.path, index = path, path / "study.json"
         check_free_or_ours(index, "study_format_version", "study")
         (path / ".locks").mkdir(parents=True, exist_ok=True)
         with self.lock("folder"):
             if not index.exists():
-                write_json(index, {"study_format_version": FORMAT_VERSION, "domains": digests})
+                new = {"study_format_version": FORMAT_VERSION, "domains": digests(FORMAT_VERSION)}
+                write_json(index, new)
             held = _read(index, "study_format_version", "domains")
-        if held["study_format_version"] > FORMAT_VERSION:
+        if (version := held["study_format_version"]) > FORMAT_VERSION:
             raise InputError(f"{path} is from a newer tougda_fast. Upgrade to go on with it.")
-        if differing := dict(held["domains"].items() ^ digests.items()):
+        if differing := dict(held["domains"].items() ^ digests(version).items()):
             raise InputError(
                 f"{path} holds a study of other data: it differs in "
                 f"{', '.join(sorted(differing))}. Choose another `out=`."

@@ -13,7 +13,6 @@ import filelock
 
 from tougda_fast.backends.choice import backend_name, use_backend
 from tougda_fast.data import Domain, ReadOptions
-from tougda_fast.data.digest import domain_digest
 from tougda_fast.errors import InputError
 from tougda_fast.estimator import TOUGDA, check_arguments
 from tougda_fast.evaluation.scores import mean_over, shared_graphs
@@ -107,7 +106,7 @@ def run_study(
         for note in domain.notes:
             say(f"    {note}")
 
-    folder = StudyFolder(Path(out), {name: domain_digest(d) for name, d in loaded.items()})
+    folder = StudyFolder(Path(out), loaded)
     pairs = [pair for pair in itertools.permutations(folder.domains, 2) if pair[1] in targets]
     defined = [(row, row.definition(hardware)) for row in rows + varied]
     # Seed by seed, so that a study that is cut short has whole tables.
