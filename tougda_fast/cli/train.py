@@ -18,7 +18,6 @@ from tougda_fast.errors import InputError
 from tougda_fast.estimator import TOUGDA, check_arguments
 from tougda_fast.evaluation.scores import mean_over, score, shared_graphs
 from tougda_fast.loaders.levels import NODES
-from tougda_fast.reports.run_report import run_report
 from tougda_fast.settings import deciding, non_defaults
 from tougda_fast.study.source_only import SourceOnly
 from tougda_fast.training import distributed
@@ -102,6 +101,8 @@ class _Training:
         return result
 
     def _write(self, model: TOUGDA, result: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+        from tougda_fast.reports.run_report import run_report  # only a run with --out needs it
+
         folder.keep_model(model.save)
         probabilities = model.predict_proba(self.target)
         folder.keep_predictions(self.target.ids, model.classes_, probabilities)

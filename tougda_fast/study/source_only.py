@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from sklearn.base import clone
 
 from tougda_fast.data import Domain
 from tougda_fast.data.arrays import Array
@@ -26,6 +25,8 @@ class SourceOnly:
     """
 
     def __init__(self, adapted: TOUGDA, source: Domain) -> None:
+        from sklearn.base import clone  # slow to import, and only a run with a report needs it
+
         self.model: TOUGDA = clone(adapted).set_params(**_STAGES_OFF)
         assert source.y is not None
         known = np.random.default_rng(adapted.seed).permutation(np.flatnonzero(source.labelled))

@@ -15,6 +15,7 @@ from tougda_fast.data.labels import spelled_as
 from tougda_fast.errors import InputError
 from tougda_fast.objectives import PseudoLabels, weighted_cross_entropy
 from tougda_fast.targets.base import TargetType
+from tougda_fast.targets.metrics import average_precision, macro_f1, roc_auc
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +76,16 @@ class Classification(TargetType):
 
         Those are ROC-AUC, and the average precision for the class that is rarer in `data`.
         """
-        from sklearn import metrics
-
         known = Truth(data, self.classes)
         truth, predicted = known.numbers, known.predicted(probabilities)
         scores = {
             "accuracy": float(np.mean(truth == predicted)),
-            "macro_f1": float(metrics.f1_score(truth, predicted, average="macro")),
+            "macro_f1": macro_f1(truth, predicted),
         }
         if self.outputs == 2 and np.unique(truth).tolist() == [0, 1]:
             scored, rarer = probabilities[data.labelled], int(truth.mean() <= 0.5)
-            scores["roc_auc"] = float(metrics.roc_auc_score(truth, scored[:, 1]))
-            precision = metrics.average_precision_score(truth == rarer, scored[:, rarer])
-            scores["average_precision"] = float(precision)
+            scores["roc_auc"] = roc_auc(truth == 1, scored[:, 1])
+            scores["average_precision"] = average_precision(truth == rarer, scored[:, rarer])
         return scores
 
     def to_json(self) -> dict[str, Any]:
