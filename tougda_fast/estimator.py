@@ -6,6 +6,7 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -15,6 +16,7 @@ import torch
 from tougda_fast.backends.choice import resolve_device
 from tougda_fast.data import Domain, as_domain
 from tougda_fast.data.arrays import Array
+from tougda_fast.data.loading import read_target
 from tougda_fast.errors import InputError
 from tougda_fast.methods import all_methods, find_method, find_recipe
 from tougda_fast.ops.segments import layout
@@ -125,7 +127,9 @@ class TOUGDA:
         run, before = check_arguments(**self.get_params()), self._fit
         known = (data.reading for data in (target, source) if isinstance(data, Domain))
         options = next(filter(None, known), DEFAULT_OPTIONS)
-        trainer = Trainer(run, as_domain(source, options), as_domain(target, options))
+        trainer = Trainer(
+            run, as_domain(source, options), read_target(partial(as_domain, target), options)
+        )
 
         def after_epoch(epoch: Epoch, so_far: Fit) -> None:
             self._fit = so_far

@@ -84,15 +84,25 @@ def write_result(
         places = numbered(path) if or_beside else [path]
         place = next((place for place in places if _has_nothing_to_lose(place, digest)), None)
         if place is None:
-            raise InputError(
-                f"{path} was not written by tougda, or has been changed since, so it is left as "
-                "it is. Move it away, or choose another `out=`."
-            )
+            raise _other_work(path)
         # The receipt covers both versions, so that it holds wherever the process stops.
         digests = [digest, _digest(place)] if place.exists() else [digest]
         _receipt(place).write_text("\n".join(dict.fromkeys(digests)) + "\n")
         _move(scratch, place)
     return place
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a `path` that holds other work, before any time is spent on a result for it."""
+    if not _has_nothing_to_lose(path):
+        raise _other_work(path)
+
+
+def _other_work(path: Path) -> InputError:
+    return InputError(
+        f"{path} was not written by tougda, or has been changed since, so it is left as it is. "
+        "Move it away, or choose another `out=`."
+    )
 
 
 def remove_result(path: Path) -> None:
@@ -119,7 +129,7 @@ def was_changed(path: Path) -> bool:
     return path.is_file() and bool(digests := _recorded(path)) and _digest(path) not in digests
 
 
-def _has_nothing_to_lose(path: Path, new_digest: str) -> bool:
+def _has_nothing_to_lose(path: Path, new_digest: str | None = None) -> bool:
     if not path.is_file():
         return not path.exists()
     return path.stat().st_size == 0 or _digest(path) in (new_digest, *_recorded(path))

@@ -91,6 +91,11 @@ def test_only_earlier_predictions_are_replaced(tougda, model, out):
     assert "was not written by tougda" in tougda(*PREDICT[:-1], out, fails=True).message
 
 
+def test_the_users_file_is_refused_before_anything_is_read(tougda, tables):
+    command = "predict", "no-model", "no-data", "--out", "target/nodes.csv"
+    assert "was not written by tougda" in tougda(*command, fails=True).message
+
+
 def test_predictions_are_replaced_until_the_user_changes_them(tougda, model):
     tougda(*PREDICT)
     tougda("predict", "model", "source", "--out", "p.csv")

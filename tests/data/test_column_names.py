@@ -36,7 +36,7 @@ def test_a_misspelt_column_is_refused_with_the_nearest_name(pair, changes, meant
 
 
 def test_domains_that_were_read_apart_are_checked_when_fitted(pair):
-    domains = [load_domain(path, options(ignore=["remarks"])) for path in pair]
+    domains = [load_domain(path, options(ignore=["any_remarks"])) for path in pair]
     with pytest.raises(InputError, match="Did you mean 'remark'"):
         TOUGDA().fit(*domains)
 
@@ -59,3 +59,9 @@ def test_later_data_may_lack_what_the_model_was_fitted_with(pair):
     check_column_names([load_domain(pair[1], fitted)], settled=fitted)
     with pytest.raises(InputError, match="names 'other'"):
         check_column_names([load_domain(pair[1], options(ignore=["other"]))], settled=fitted)
+
+
+def test_one_domain_alone_refuses_only_a_name_that_nearly_spells_its_own_column(pair):
+    with pytest.raises(InputError, match=r"`ignore=` names 'hieght'.*Did you mean 'height'"):
+        load_domain(pair[0], options(ignore=["hieght"]))
+    assert load_domain(pair[0], options(ignore=["remark", "height2"])).x.names == ("height",)

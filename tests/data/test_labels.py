@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
 
-from tests.data.samples import WAYS, contents, through
-from tougda_fast.data import Domain, ReadOptions
+from tests.data.samples import WAYS, contents, network, through
+from tougda_fast import TOUGDA
+from tougda_fast.data import Domain, ReadOptions, load_pair
 from tougda_fast.errors import InputError
 
 
@@ -64,3 +65,17 @@ def test_display_names_are_refused_as_labels_until_they_are_ignored(tmp_path, wa
         through(way, tmp_path, columns)
     domain = through(way, tmp_path, columns, ReadOptions(ignore=("label",)))
     assert (domain.y, domain.x.num_columns) == (None, 0)
+
+
+@pytest.mark.parametrize("pattern", ["station {}", "{}.5"])
+def test_labels_that_are_not_classes_stop_a_source_but_not_a_target(tmp_path, pattern):
+    def graph(name, labels):
+        rows = "".join(f"{i},{label},{i % 3}\n" for i, label in enumerate(labels))
+        return network(tmp_path / name, "id,Label,f\n" + rows, "source,target\n0,1\n")
+
+    classes, names = graph("s", "ab" * 6), graph("t", map(pattern.format, range(12)))
+    _, target = load_pair(classes, names)
+    assert (target.y, target.x.num_columns) == (None, 1) and "not classes" in target.notes[-1]
+    assert len(TOUGDA(method="gcn", epochs=1).fit(classes, names).predict(names)) == 12
+    with pytest.raises(InputError, match="the labels look"):
+        load_pair(names, classes)

@@ -92,6 +92,13 @@ def test_saving_again_replaces_the_model_and_nothing_else(saved, pair):
     }
 
 
+def test_a_model_that_was_edited_is_not_replaced(saved, model):
+    edit(saved, lambda description: description.update(remark="approved"))
+    with pytest.raises(InputError, match="has been changed since it was saved"):
+        model.save(saved)
+    assert "approved" in (saved / "model.json").read_text()
+
+
 def test_another_programs_model_is_not_replaced(model, tmp_path):
     (tmp_path / "model.json").write_text("{}")
     with pytest.raises(InputError, match="not a tougda_fast model"):

@@ -7,7 +7,7 @@ from typing import Any
 from tougda_fast.data.arrays import is_instance
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.pyg import read_data, read_data_list
-from tougda_fast.data.loading import load_domain
+from tougda_fast.data.loading import read_named
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
@@ -31,7 +31,7 @@ def as_domain(obj: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Domain:
     if isinstance(obj, Domain):
         return obj
     if isinstance(obj, str | os.PathLike):
-        return load_domain(obj, options)
+        return read_named(obj, options)
     if is_instance(obj, _PYG, "Data"):
         return read_data(obj, options)
     is_set = isinstance(obj, Sequence) or is_instance(obj, "torch.utils.data", "Dataset")

@@ -131,7 +131,7 @@ class Domain:
                 given = unpack_frames(given)
             vars(self).update(_checked(**given), name=name, origin=origin, reading=reading)
         except InputError as error:
-            raise InputError(f"{name}: {error}") from None
+            raise type(error)(f"{name}: {error}") from None
 
     @property
     def num_samples(self) -> int:

@@ -16,7 +16,7 @@ from tougda_fast.data.text import (
     plain_word,
     without_zero_decimals,
 )
-from tougda_fast.errors import InputError
+from tougda_fast.errors import InputError, NotClassesError
 
 _FEW_CLASSES, _MANY_CLASSES = 10, 20
 _NO_LABEL = MISSING_MARKS | {"unknown", "unlabelled", "unlabeled"}
@@ -163,14 +163,14 @@ def _check_classes(labels: Array, samples: int) -> None:
     found = f"{len(classes):,} values in {len(labels):,} rows ({listed(classes, 3)})"
     varied = len(classes) > max(2, min(_MANY_CLASSES, len(labels) / 2))
     if varied and _are_fractions(classes):
-        raise InputError(
+        raise NotClassesError(
             f"the labels look continuous, with {found}. Only classes can be predicted: bin the "
             "values, or pass `label_column=` to choose another column."
         )
     # A few labels may each be the only one of their class. Names are, and most samples have one.
     plausible = _FEW_CLASSES if labels.dtype.kind == "U" else _MANY_CLASSES
     if len(classes) > plausible and (sizes == 1).sum() > samples / 2:
-        raise InputError(
+        raise NotClassesError(
             f"the labels look like names or unique values rather than classes, with {found}. Pass "
             "`label_column=` to choose another column, or `ignore=` to leave this one out."
         )

@@ -3,18 +3,20 @@
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from tougda_fast.data.benchmarks.registry import BENCHMARKS, CDNE_ACM, SUITES, Benchmark
-from tougda_fast.data.column_names import check_column_names
+from tougda_fast.data.column_names import check_column_names, check_spelling
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.paths import is_data, read_path
 from tougda_fast.data.labels import spelled_as
 from tougda_fast.data.splitting import split_domains
 from tougda_fast.data.text import listed
-from tougda_fast.errors import InputError
+from tougda_fast.errors import InputError, NotClassesError
 from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
 Name: TypeAlias = str | os.PathLike[str]
@@ -27,24 +29,41 @@ def load_domain(name_or_path: Name, options: ReadOptions = DEFAULT_OPTIONS) -> D
     Args:
         name_or_path: a benchmark's name, or a path in one of the formats of docs/formats.md.
         options: how a user's files are read. They may name columns that only another domain has,
-            so a misspelt name is found by `load_pair` or `fit`.
+            so a name is refused here only if it nearly spells a column. `fit` checks the rest.
 
     Raises:
         InputError: saying what is wrong with the data, and where.
     """
+    domain = read_named(name_or_path, options)
+    check_spelling(domain)
+    return domain
+
+
+def read_named(name_or_path: Name, options: ReadOptions) -> Domain:
+    """`load_domain`, for callers that check the options' names against all of their domains."""
     text = os.fspath(name_or_path)
     if split := _SPLIT.fullmatch(text):
         index, parts = int(split["index"]), int(split["parts"])
         if index >= parts:
             raise InputError(f"{text}: the {parts} parts are numbered from 0 to {parts - 1}.")
         by: Literal["density", "size"] = "size" if split["by"] == "size" else "density"
-        return split_domains(load_domain(split["whole"], options), parts, by)[index]
+        return split_domains(read_named(split["whole"], options), parts, by)[index]
     if benchmark := _benchmark(name_or_path):
         return benchmark.load(text.partition(":")[2].lower())
     if not text or not os.path.exists(path := os.path.expanduser(text)):
         raise _unknown(text, "is neither a file, a folder nor a benchmark")
     domain = read_path(Path(path), options).read_with(options)
     return domain.renamed(domain.name.encode(errors="replace").decode())  # a path may be any bytes
+
+
+def read_target(read: Callable[[ReadOptions], Domain], options: ReadOptions) -> Domain:
+    """`read(options)` for data whose labels are only scored, so need not be classes at all."""
+    try:
+        return read(options)
+    except NotClassesError:
+        domain = read(replace(options, ignore=(*options.ignore, options.label_column)))
+    note = "the labels look like names or measurements, not classes, so nothing is scored"
+    return domain.renamed(domain.name, note)
 
 
 def load_pair(
@@ -68,11 +87,10 @@ def load_pairs(
     pairs: Iterable[tuple[Name, Name]], options: ReadOptions
 ) -> list[tuple[Domain, Domain]]:
     """`load_pair` for each source and target. The options may name a column of any of them."""
-    domains = [
-        load_domain(_in_pair(name, partner, role), options)
-        for source, target in pairs
-        for name, partner, role in ((source, target, "train"), (target, source, "test"))
-    ]
+    domains = []
+    for source, target in pairs:
+        domains.append(read_named(_in_pair(source, target, "train"), options))
+        domains.append(read_target(partial(read_named, _in_pair(target, source, "test")), options))
     check_column_names(domains)
     columns = [column for domain in domains for column in domain.columns]
     domains = [domain.with_columns(columns) for domain in domains]  # so that any two may be fitted

@@ -20,17 +20,24 @@ _NEIGHBOURS = 30  # A measurement has so many, and no tie, with a chance of abou
 _UNIX_SECONDS = (9.4e8, 2.2e9)  # the years 2000 to 2039
 
 _ID_NAME = re.compile(
-    r"(\b(id|uid|idx|index|key|no|nr|number|row|seq|sequence|serial)"
-    r"|\b(account|customer|item|node|order|record|row|tx|user)(id|no|num|number))\W*$"
+    r"(\b(idx|no|nr|pk|row|seq|serial)|^(index|key|number|sequence)"
+    # `userId` arrives as `userid`, so any word that ends so counts, but for some English ones.
+    r"|\b(?!\w*(paid|acid|lipid|fluid|liquid|solid|valid|grid|oid)\b)(?!bid\b)\w*id"
+    r"|\b(account|customer|item|node|order|record|row|tx|user) ?(index|key|no|num|number))\W*$"
+    r"|^id "
 )
+# An invoice number is an id, and a Reynolds number is not.
+_ID_OR_QUANTITY_NAME = re.compile(r"(\b(code|index|key|num|number|ref|sequence)|#)\W*$")
 _DATE_NAME = re.compile(
-    r"timestamp|\b(date|datetime)\b| at$|^(created|joined|modified|signup|updated) ?(at|on)?$"
+    r"timestamp|(?<!to )\b(date|datetime)\b| at$"
+    r"|^(created|joined|modified|signup|updated) ?(at|on)?$"
 )
 _TIME_NAME = re.compile(r"\b(t|ts|time|epoch)$")
 _QUANTITY_NAME = re.compile(
-    r"\b(age|amount|area|balance|cost|count|days|distance|duration|height|income|lat|latitude"
-    r"|length|lon|longitude|mass|population|price|revenue|salary|score|since|size|temperature"
-    r"|volume|weight|x|y|z)s?\b(?! id$)"
+    r"\b(age|altitude|amount|area|balance|budget|byte|concentration|cost|count|days|depth|distance"
+    r"|dose|duration|elevation|energy|frequency|gdp|height|hz|income|lat|latitude|length|lon"
+    r"|longitude|market cap|mass|population|pressure|price|rate|ratio|revenue|salary|sales|score"
+    r"|since|size|speed|spend|temperature|voltage|volume|weight|width|x|y|z)s?\b(?! id$)"
 )
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -59,17 +66,26 @@ def serial_sign(name: str, values: Array) -> Sign | None:
     ordered = np.sort(values)
     gaps = np.diff(ordered)
     distinct = 1 + np.count_nonzero(gaps)
-    if distinct <= _FEW_VALUES or _QUANTITY_NAME.search(words):
+    if distinct <= _FEW_VALUES:
+        return None
+    if name == "x" and (np.diff(values) == 1).all():  # R's name for a column of row numbers
+        return "serial"
+    if _QUANTITY_NAME.search(words):
         return None
     if _DATE_NAME.search(words) or _is_unix_time(ordered) or _are_packed_dates(ordered):
         return "serial"
-    if distinct < 0.9 * len(values):
-        return None
-    if _counts(gaps) or (_ID_NAME.search(words) and (ordered == np.rint(ordered)).all()):
+    are_whole = (ordered == np.rint(ordered)).all()
+    if are_whole and distinct > len(values) / 2 and _ID_NAME.search(words):
+        return "serial"
+    is_sorted = np.array_equal(values, ordered) or np.array_equal(values[::-1], ordered)
+    if distinct < 0.9 * len(values):  # A coarse clock, such as a day's number, has ties.
+        return "steady" if is_sorted and np.ptp(gaps[gaps > 0]) == 0 else None
+    if _counts(gaps):
         return "serial"
     if not _is_evenly_spread(ordered):
         return None
-    is_sorted = np.array_equal(values, ordered) or np.array_equal(values[::-1], ordered)
+    if are_whole and _ID_OR_QUANTITY_NAME.search(words):
+        return "serial"
     if _TIME_NAME.fullmatch(words) or (is_sorted and _TIME_NAME.search(words)):
         return "serial"
     return "steady" if is_sorted else None

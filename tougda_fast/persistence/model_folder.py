@@ -111,6 +111,13 @@ def checksum(description: Description) -> str:
     return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
 
 
+def _was_edited(description: Description) -> bool:
+    """Format 1 has no checksum to tell by."""
+    if description["format_version"] == 1 and "checksum" not in description:
+        return False
+    return description.get("checksum") != checksum(description)
+
+
 def _read(folder: Path) -> tuple[Description, dict[str, Tensor]]:
     """The description in today's format, and the tensors, once both are known to be intact."""
     saved = json.loads((folder / "model.json").read_bytes())
@@ -119,7 +126,7 @@ def _read(folder: Path) -> tuple[Description, dict[str, Tensor]]:
             f"it has format version {saved['format_version']}, from a newer tougda_fast. "
             "Upgrade to open it."
         )
-    if saved["format_version"] != 1 and saved["checksum"] != checksum(saved):
+    if _was_edited(saved):
         raise ValueError("model.json has been changed since it was saved")
     weights = folder / Path(saved["weights"]).name
     content = weights.read_bytes()
@@ -142,6 +149,11 @@ def _weights_of(index: Path) -> Path | None:
         weights = index.with_name(description["weights"])
     except DAMAGE:
         raise InputError(f"{index} is not a tougda_fast model. Save to another folder.") from None
+    if _was_edited(description):
+        raise InputError(
+            f"{index} has been changed since it was saved, so it is left as it is. Delete it, or "
+            "save to another folder."
+        )
     is_intact = weights.is_file() and _weights_file(index.parent, weights.read_bytes()) == weights
     return weights if is_intact else None
 

@@ -213,3 +213,11 @@ def test_a_set_follows_graphs_csv_and_ids_may_repeat_between_graphs(tmp_path):
 def test_an_inconsistent_set_is_refused(tmp_path, file, row, message):
     with pytest.raises(InputError, match=message):
         load_domain(write(tmp_path, {**SET, file: SET[file] + row}))
+
+
+def test_two_stray_quotes_in_one_row_do_not_shift_its_cells(tmp_path):
+    rows = "id,a,b,label\n1,x,y,cat\n2,{}\n"
+    with pytest.raises(InputError, match="line 3: quotes join some cells"):
+        load_domain(network(tmp_path, rows.format('"big,disk 5",dog'), "source,target\n"))
+    whole = load_domain(network(tmp_path, rows.format('"big,disk",y,'), "source,target\n"))
+    assert contents(whole)["y"] == ["cat", None]

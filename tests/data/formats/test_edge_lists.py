@@ -101,8 +101,25 @@ def test_a_table_of_labels_is_read_by_its_header(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("t.csv", "# exported\nname,value\na,1\n"), ("t.txt", "smiles label\nCC 1\n")],
+    [
+        ("t.csv", "# exported\nname,value\na,1\n"),
+        ("t.txt", "smiles label\nCC 1\n"),
+        ("t.txt", "CCO ethanol\nC methane\nc1ccccc1 benzene\n[Na+].[Cl-] salt\n"),
+    ],
 )
 def test_a_table_with_another_header_is_not_taken_for_edges(tmp_path, name, text):
     with pytest.raises(InputError, match="has no header row"):
         lone(tmp_path, name, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("1 2\n2 007\n", ["1", "2", "007"]),
+        ("1 2\n2 3\n3 a\n", ["1", "2", "3", "a"]),
+        ("CO1 CO2\nCO2 NO1\n", ["CO1", "CO2", "NO1"]),
+        ("CCO CC=O\n", ["CCO", "CC=O"]),
+    ],
+)
+def test_ids_that_are_nearly_numbers_or_molecules_stay_as_written(tmp_path, text, ids):
+    assert lone(tmp_path, "g.txt", text).ids.tolist() == ids

@@ -80,6 +80,7 @@ def test_a_zipped_gml_file_may_repeat_edges_and_have_another_encoding(tmp_path):
 def test_an_undirected_file_has_no_direction_to_keep(tmp_path):
     nx.write_graphml(nx.path_graph(2), tmp_path / "g.graphml")
     domain = load_domain(tmp_path / "g.graphml", ReadOptions(directed=True))
+    assert "`directed=True` changes nothing" in " ".join(domain.notes)
     assert domain.edge_index.tolist() == [[0, 1], [1, 0]]
 
 

@@ -106,6 +106,8 @@ class CsvFile:
         frame = self._parse(text, "." if mark == self.separator else mark)
         if self._scan.has_quotes and self._count_lines() > len(frame):
             self._refuse_stray_quotes()
+        if self._scan.has_quotes and self._may_have_merged_cells(frame):
+            self._refuse_merged_cells()
         if (gaps := frame.iloc[:, 0].isna()).any():
             frame = frame.drop(index=frame.index[gaps][frame[gaps].isna().all(axis=1)])
         if frame.shape[1] > 2 and frame[frame.iloc[:, -1].isna()].count(axis=1).eq(1).any():
@@ -201,6 +203,21 @@ class CsvFile:
                     f"{self.file}, line {line}: a quote opens here and runs to line "
                     f"{line + len(text) - 1}, so the rows between would be lost. Remove it, or put "
                     'quotes around its cell and write each quote inside as "".'
+                )
+
+    def _may_have_merged_cells(self, frame: pd.DataFrame) -> bool:
+        """Whether a row with no last cell has a separator inside a cell."""
+        short = frame[frame.iloc[:, -1].isna()].select_dtypes(exclude=["number", "bool"])
+        return any(self.separator in str(cell) for cell in short.to_numpy().flat)
+
+    def _refuse_merged_cells(self) -> None:
+        """Refuse a short row that would be whole if its quotes were plain text."""
+        for line, cells, text in self._rows():
+            if len(cells) < len(self.columns) == "".join(text).count(self.separator) + 1:
+                raise InputError(
+                    f"{self.file}, line {line}: quotes join some cells, which leaves {len(cells)} "
+                    f"where the header has {len(self.columns)}. Remove them if they are stray, or "
+                    "else end the row with its empty cells."
                 )
 
     def _are_rows(self, lines: list[str]) -> bool:

@@ -24,6 +24,8 @@ _MOST_CELLS = 4  # in a row of a file that shows no other sign of being an edge 
 _COMMENT = ("#", "%")
 # How a comment starts if it names the columns, as SNAP's `FromNodeId ToNodeId` does.
 _COLUMN_COMMENT = re.compile(r"from|source|src|node_?(id)?_?1", re.IGNORECASE)
+_PADDED_NUMBER = re.compile(r"0(?<![\d.]0)\d")  # such as the id 007, which must stay text
+_SMILES = re.compile(r"(Cl|Br|[BCNOPSFIbcnops]|\[[^]]+\]|[-=#$:/\\().%\d])+")
 _EPOCH_1973 = 1e8  # Seconds. An unnamed column above this holds times, not weights.
 
 
@@ -33,7 +35,8 @@ class Rows:
     Attributes:
         comments: the lines above the rows, without their `#` or `%`.
         is_spaced: whether spaces separate the cells.
-        top: the cells of the first two rows.
+        head: the cells of the rows among its first lines.
+        top: the first two of those.
     """
 
     def __init__(self, file: File) -> None:
@@ -47,10 +50,29 @@ class Rows:
         first = lines[self._skip] if rows else ""
         self._separator = next((mark for mark in ",;\t" if mark in first), r"\s+")
         self.is_spaced = self._separator == r"\s+"
-        self.top = [[c.strip('" ') for c in re.split(self._separator, lines[i])] for i in rows[:2]]
+        self.head = [[c.strip('" ') for c in re.split(self._separator, lines[i])] for i in rows]
+        self.top = self.head[:2]
 
     def read(self, skip_header: bool) -> pd.DataFrame:
         """Every row below any header, as text, with columns numbered from 0."""
+        return self._parse(skip_header, object).apply(lambda cells: cells.str.strip('" '))
+
+    def read_numbers(self, skip_header: bool) -> pd.DataFrame | None:
+        """As `read`, but many times faster. None unless each row is two integers, then numbers."""
+        if not _are_whole(self.top[-1][:2]) or self._has_padded_numbers():
+            return None
+        frame = self._parse(skip_header, None)
+        kinds = "".join(dtype.kind for dtype in frame.dtypes)
+        return frame if re.fullmatch("ii[if]*", kinds) else None
+
+    def _has_padded_numbers(self) -> bool:
+        with self.file.open_text() as stream:
+            for _ in range(self._skip):
+                stream.readline()
+            blocks = iter(lambda: stream.read(2**20) + stream.readline(), "")
+            return any(map(_PADDED_NUMBER.search, blocks))
+
+    def _parse(self, skip_header: bool, dtype: type | None) -> pd.DataFrame:
         with parsing(self.file, "Every row needs the same cells"), self.file.open_text() as stream:
             for _ in range(self._skip + skip_header):
                 stream.readline()
@@ -59,12 +81,13 @@ class Rows:
                 sep=self._separator,
                 header=None,
                 comment="#" if _are_whole(self.top[-1][:2]) else None,  # text ids may hold one
-                dtype=object,
+                dtype=dtype,
+                low_memory=dtype is not None,  # or else each block of rows gets its own types
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
                 quoting=csv.QUOTE_NONE,  # a stray quote must not swallow rows
-            ).apply(lambda cells: cells.str.strip('" '))
+            )
 
     def table(self, frame: pd.DataFrame, options: ReadOptions) -> Table:
         """The table of `frame`, which holds this file's rows under their final names."""
@@ -74,6 +97,17 @@ class Rows:
 
 def _are_whole(cells: list[str]) -> bool:
     return all(re.fullmatch(r"-?\d+", cell) for cell in cells)
+
+
+def _are_molecules(rows: list[list[str]], column: int) -> bool:
+    """Whether most cells of a column are SMILES, by their letters and their closed rings."""
+
+    def is_smiles(cell: str) -> bool:
+        rings = re.findall(r"\d", re.sub(r"\[.*?\]", "", cell))
+        is_closed = all(rings.count(ring) % 2 == 0 for ring in rings)
+        return bool(_SMILES.fullmatch(cell) and re.search("[A-Za-z].*[A-Za-z]", cell)) and is_closed
+
+    return 2 * sum(is_smiles(row[column]) for row in rows if len(row) > column) > len(rows)
 
 
 def has_header(file: File, choices: Sequence[Sequence[str]], options: ReadOptions) -> bool:
@@ -96,6 +130,8 @@ def is_edge_list(file: File, options: ReadOptions) -> bool:
     is_narrow = len(first) <= _MOST_CELLS
     if _are_whole(first[:2]):
         return is_narrow or bool(rows.comments)
+    if _are_molecules(rows.head, 0) and not _are_molecules(rows.head, 1):  # SMILES, then a name
+        return False
     # A row of text may be a header with unknown names, which must not become an edge.
     is_plain = rows.is_spaced and is_narrow and len(first) == len(rows.top[-1])
     return is_plain or (bool(rows.comments) and suffix == ".txt")
@@ -116,7 +152,8 @@ def read_edge_list(file: File, options: ReadOptions) -> Table:
     is_header = _names_ends(first, options) or (
         not _are_whole(first[:2]) and _are_whole(rows.top[-1][:2])
     )
-    frame = rows.read(is_header)
+    if (frame := rows.read_numbers(is_header)) is None:
+        frame = rows.read(is_header)
     names = first if is_header else re.findall(r"[^\s,;]+", "".join(rows.comments[-1:]))
     if len(names) != frame.shape[1] or not (is_header or _COLUMN_COMMENT.match(names[0])):
         names = [*ends, *(f"unnamed:_{i}" for i in range(2, frame.shape[1]))]

@@ -45,6 +45,8 @@ def read_networkx(
             edge_rows.append(values if is_weighted else {"weight": 1, **values})  # as in networkx
     edges = _table(edge_rows, f"{name}, edges", options)
     links = read_edges(edges, list(np.array(ends, np.int64).reshape(-1, 2).T), directed=directed)
+    if options.directed and not directed:
+        links["notes"].append("the graph is undirected, so `directed=True` changes nothing")
 
     node_rows = [values for graph in graphs for values in graph.nodes.values()]
     if is_set:

@@ -114,7 +114,7 @@ class Table:
         try:
             y, labelled, notes = read_labels(values, len(self), None, self.options.unlabelled)
         except InputError as error:
-            raise InputError(f"{self.name}, column {column}: {error}") from None
+            raise type(error)(f"{self.name}, column {column}: {error}") from None
         y = whole_numbers(y, labelled)  # so that they equal the labels of an array
         if y.dtype.kind == "U" and len({*map(fold, names := np.unique(y[labelled]))}) < len(names):
             notes.append("labels that differ only in letter case are different classes")

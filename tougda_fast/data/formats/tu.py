@@ -154,8 +154,11 @@ def _read_attributes(
     numeric = read_rows(values, np.float32, count, what) if values else None
     if not (labels := folder.find(f"*_{kind}_labels.txt")):
         return Attributes.empty(count) if numeric is None else Attributes(numeric)
-    _refuse_temporal(labels)
-    codes = read_rows(labels, np.int64, count, what)
+    try:
+        codes = read_rows(labels, np.int64, count, what)
+    except InputError:
+        _refuse_temporal(labels)
+        raise
     named = [_decode(column, legend.get((kind, i))) for i, column in enumerate(codes.T)]
     return Attributes.from_codes(np.stack(named, axis=1), numeric)
 
