@@ -31,7 +31,7 @@ def test_a_target_has_a_usual_source(target, source):
         ("g/nodes.csv", "Give its folder"),
         ("data.pt", "Pickled files are never opened"),
         ("half", "has no edges.csv"),
-        ("g:size:0/2", "one network"),
+        ("g:size:0/2", "one graph"),
         ("g:size:2/2", "numbered from 0 to 1"),
         ("NCI1:train", "has no part 'train'"),
     ],

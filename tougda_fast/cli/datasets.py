@@ -8,6 +8,7 @@ _COLUMNS = "name", "suite", "level", "size", "on_disk"
 
 
 def run(options: Datasets) -> None:
+    """List the benchmarks."""
     records = [{name: getattr(b, name) for name in _COLUMNS} for b in list_benchmarks()]
     if options.json:
         print_json(records)

@@ -14,6 +14,7 @@ from rich.table import Table
 from tougda_fast.cli.flags import naming_flags
 from tougda_fast.data import Domain
 from tougda_fast.evaluation.scores import readable
+from tougda_fast.training.loop import Epoch
 
 
 def _console(stderr: bool) -> Console:
@@ -21,6 +22,7 @@ def _console(stderr: bool) -> Console:
 
 
 def say(line: str) -> None:
+    """Print a line on standard error, with flags in place of Python's arguments."""
     _console(stderr=True).print(naming_flags(line), soft_wrap=True)
 
 
@@ -53,16 +55,19 @@ def saying_the_log() -> Iterator[None]:
 
 
 def say_read(role: str, domain: Domain) -> None:
+    """Say what a domain holds, under its role, and then its notes."""
     say(f"{role:<8}{domain.describe()}")
     for note in domain.notes:
         say(f"{'':<8}{note}")
 
 
-def print_json(value: Any) -> None:
+def print_json(value: object) -> None:
+    """Print a value as one line of JSON."""
     print(json.dumps(value))
 
 
 def print_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) -> None:
+    """Print rows in aligned columns, under any header."""
     table = Table(*header or (), show_header=bool(header), box=box.SIMPLE_HEAD)
     for row in rows:
         table.add_row(*map(str, row))
@@ -72,6 +77,7 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Iterable[object]]) 
 
 
 def print_result(result: dict[str, Any], as_json: bool) -> None:
+    """Print a command's result, as JSON or as a table of names and values."""
     if as_json:
         print_json(result)
     else:
@@ -79,13 +85,13 @@ def print_result(result: dict[str, Any], as_json: bool) -> None:
 
 
 @contextmanager
-def progress_bars(prefix: str = "") -> Iterator[Callable[[Any], None]]:
+def progress_bars(prefix: str = "") -> Iterator[Callable[[Epoch], None]]:
     """An observer for `fit` that shows one bar a phase."""
     columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bars: dict[str, TaskID] = {}
     with Progress(*columns, console=_console(stderr=True), refresh_per_second=4) as progress:
 
-        def observe(epoch: Any) -> None:
+        def observe(epoch: Epoch) -> None:
             phase = epoch.phase
             if phase.name not in bars:
                 bars[phase.name] = progress.add_task(prefix + phase.name, total=phase.epochs)

@@ -12,11 +12,12 @@ from tougda_fast.errors import InputError
 _MENTION = re.compile(r"`(\w+)=([^`]*)`")
 
 
-def _flag_types(command: Any) -> dict[str, Any]:
+def _flag_types(command: type) -> dict[str, Any]:
     """The type of each flag of a command's dataclass, by the name of its field."""
     types: dict[str, Any] = {}
     for field in fields(command):
-        types |= _flag_types(field.type) if is_dataclass(field.type) else {field.name: field.type}
+        kind: Any = field.type
+        types |= _flag_types(kind) if is_dataclass(field.type) else {field.name: kind}
     return types
 
 
@@ -47,11 +48,11 @@ def naming_flags(message: str) -> str:
     return _MENTION.sub(rewritten, message)
 
 
-def _takes_list(kind: Any) -> bool:
+def _takes_list(kind: object) -> bool:
     return kind is ... or any(map(_takes_list, get_args(kind)))
 
 
-def without_repeats(command: Any, words: Sequence[str]) -> list[str]:
+def without_repeats(command: type, words: Sequence[str]) -> list[str]:
     """The words of a command line, with the values of a repeated list flag joined.
 
     Raises:

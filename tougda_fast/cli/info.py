@@ -13,6 +13,7 @@ from tougda_fast.data.benchmarks.storage import cache_folder
 
 
 def run(options: Info) -> None:
+    """Show versions, and which back ends can run."""
     reasons, device = availability(), resolve_device("auto")
     native = None if reasons["cpu"] else backend_for(torch.device("cpu")).extension
     facts: dict[str, Any] = {

@@ -16,6 +16,7 @@ from tougda_fast.settings import non_defaults
 
 
 def run(options: Predict) -> None:
+    """Predict the data with the saved model, write the file and print any scores."""
     check_replaceable(options.out)
     backend = load_kernels(options.hardware)
     model = TOUGDA.load(options.model, **asdict(options.hardware))

@@ -20,6 +20,7 @@ _FIGURES = {
 
 
 def run(options: Study) -> None:
+    """Run or resume the study, and print its results."""
     load_kernels(options.hardware)
     with redirect_stdout(sys.stderr):  # OGB prints as it loads
         results = run_study(

@@ -24,6 +24,7 @@ from tougda_fast.training import distributed
 
 
 def run(options: Train) -> None:
+    """Fit once for each seed, print the result and keep any run folder."""
     if options.runs < 1:
         raise InputError(f"--runs must be 1 or more, not {options.runs}.")
     if options.resume and options.out is None:

@@ -21,6 +21,7 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 
 def is_frame(value: object) -> bool:
+    """Whether `value` is a DataFrame. pandas is not imported to find out."""
     return is_instance(value, "pandas", "DataFrame")
 
 
@@ -48,6 +49,7 @@ def to_matrix(value: Any, what: str) -> Matrix:
 
 
 def to_array(value: Any, what: str) -> Array:
+    """A dense numpy array of anything that `to_matrix` takes. `what` names it in errors."""
     matrix = to_matrix(value, what)
     array: Array = matrix.toarray() if sp.issparse(matrix) else matrix
     return array
@@ -65,6 +67,7 @@ def to_indices(value: Any, what: str) -> Array:
 
 
 def to_float32(matrix: Matrix, what: str) -> Matrix:
+    """The same numbers as float32. Text is an error, in which `what` names the matrix."""
     if matrix.dtype.kind not in "biufO":
         raise InputError(f"{what} must hold numbers, not {matrix.dtype}. Pass text in a DataFrame.")
     try:
@@ -80,6 +83,7 @@ def first(mask: Any) -> int | None:
 
 
 def offsets(sizes: Any) -> Array:
+    """int64 `[segments + 1]`: 0, then the end of each segment, for segments of these sizes."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 

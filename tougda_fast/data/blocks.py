@@ -27,6 +27,7 @@ _SHARE_OF_MEMORY = 1 / 12  # feature preparation holds several results at once
 
 
 def is_mapped(matrix: Matrix) -> bool:
+    """Whether the matrix's values lie in a memory-mapped file."""
     owner = matrix.data if sp.issparse(matrix) else matrix
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
@@ -40,6 +41,7 @@ def spans(count: int, width: float) -> list[slice]:
 
 
 def row_spans(x: Matrix) -> list[slice]:
+    """Slices that cut the rows of `x` into blocks small enough to work on in memory."""
     width = x.nnz / max(x.shape[0], 1) if sp.issparse(x) else x.shape[1]
     return spans(x.shape[0], max(width, 128))  # what is made of narrow rows may be wider
 
@@ -52,6 +54,7 @@ def rows_of(x: Matrix, span: slice) -> Matrix:
 
 
 def row_blocks(x: Matrix) -> Iterator[Matrix]:
+    """The rows of `x`, one of `row_spans` at a time."""
     return (rows_of(x, span) for span in row_spans(x))
 
 

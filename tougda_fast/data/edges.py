@@ -60,6 +60,7 @@ def count_nodes(ends: Array, stated: int | None) -> int:
 
 
 def read_weights(value: Any, count: int) -> Array:
+    """The weights of `count` edges, as float32 `[count]`. Each must be finite and not negative."""
     weight: Array = to_float32(to_array(value, "edge_weight"), "edge_weight")
     if weight.shape not in ((count,), (count, 1)):
         raise InputError(f"edge_weight has shape {list(weight.shape)} for {count:,} edges.")

@@ -1,4 +1,4 @@
-"""Generated networks: communities with their own vocabulary, and a shift between two domains."""
+"""Generated graphs: communities with their own vocabulary, and a shift between two domains."""
 
 from collections.abc import Sequence
 
@@ -18,12 +18,12 @@ def generated_network(
     seed: int = 0,
     name: str = "generated",
 ) -> Domain:
-    """A labelled network whose nodes each hold 12 words of a vocabulary of 600.
+    """A labelled graph whose nodes each hold 12 words of a vocabulary of 600.
 
     Args:
         shares: the chance of each class.
-        homophily: the share of edges within a class. The rest join different classes.
-        signal: the share of words that are typical of the node's class.
+        homophily: the fraction of edges within a class. The rest join different classes.
+        signal: the fraction of words that are typical of the node's class.
         shift: from 0 to 1, how far those typical words move from the ones at 0.
     """
     random, words, vocabulary = np.random.default_rng(seed), 12, 600
@@ -48,7 +48,7 @@ def generated_network(
 
 
 def generated_pair(nodes: int = 1500, seed: int = 0) -> tuple[Domain, Domain]:
-    """A source, and a target with other class shares, fewer edges and partly other words."""
+    """A source, and a target with other class priors, fewer edges and partly other words."""
     source = generated_network(nodes, seed=2 * seed, name="generated source")
     target = generated_network(
         nodes,

@@ -19,7 +19,9 @@ from tougda_fast.data.text import (
 from tougda_fast.errors import InputError, NotClassesError
 
 _FEW_CLASSES, _MANY_CLASSES = 10, 20
-_NO_LABEL = MISSING_MARKS | {"unknown", "unlabelled", "unlabeled"}
+_NO_LABEL = MISSING_MARKS | {"unknown", "unk", "missing", "undefined", "nil", "tbd", "n.a", "."}
+_NO_LABEL |= {"--", "unlabelled", "unlabeled", "not labelled", "not labeled", "no label"}
+_NO_LABEL_CODES = (-99, -100, -999, -9999)  # -100 is torch's
 
 
 def read_labels(
@@ -99,6 +101,10 @@ def _marks(classes: Array, unlabelled: Sequence[str] | None) -> Array:
     words = np.array([meaning in _NO_LABEL for meaning in meanings], bool)
     minus_one = np.array([meaning == -1 for meaning in meanings], bool)
     others = {meaning for meaning in meanings if meaning not in _NO_LABEL}
+    negative = {meaning for meaning in others if isinstance(meaning, float) and meaning < -1}
+    if len(negative) == 1 and negative <= {*_NO_LABEL_CODES} and len(others) > 2:
+        words |= [meaning in negative for meaning in meanings]
+        others -= negative
     if any(isinstance(meaning, str) for meaning in others):
         if len(doubtful := classes[words | minus_one].tolist()):
             raise InputError(

@@ -14,6 +14,7 @@ FREE_EXPANSION_BYTES = 512 * 2**20
 
 
 def check_size(count: int, limit: int, what: str) -> None:
+    """Refuse a `count` of `what` that is past the `limit`."""
     if count > limit:
         raise InputError(f"{count:,} {what} are more than the limit of {limit:,}.")
 
@@ -24,6 +25,7 @@ def expansion_limit(packed: int) -> int:
 
 
 def check_expansion(packed: int, expanded: int, where: object) -> None:
+    """Refuse a file, at `where`, whose `packed` bytes expand past `expansion_limit`."""
     if expanded > expansion_limit(packed):
         raise InputError(
             f"{where} expands from {packed:,} to {expanded:,} bytes or more, past the limit of "

@@ -13,7 +13,7 @@ _ROUNDS = 4
 def overlap_mask(source: Domain, target: Domain) -> Array:
     """For each target graph, whether the source holds one with its Weisfeiler-Lehman hash.
 
-    The hash covers structure and node and edge attributes. The nodes of a network never overlap.
+    The hash covers structure and node and edge attributes. The nodes of one graph never overlap.
     """
     if source.ptr is None or target.ptr is None:
         return np.zeros(target.num_samples, bool)

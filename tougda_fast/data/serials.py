@@ -36,8 +36,9 @@ _TIME_NAME = re.compile(r"\b(t|ts|time|epoch)$")
 _QUANTITY_NAME = re.compile(
     r"\b(age|altitude|amount|area|balance|budget|byte|concentration|cost|count|days|depth|distance"
     r"|dose|duration|elevation|energy|frequency|gdp|height|hz|income|lat|latitude|length|lon"
-    r"|longitude|market cap|mass|population|pressure|price|rate|ratio|revenue|salary|sales|score"
-    r"|since|size|speed|spend|temperature|voltage|volume|weight|width|x|y|z)s?\b(?! id$)"
+    r"|longitude|market cap|mass|population|percentile|pressure|price|rank|rate|ratio|revenue"
+    r"|salary|sales|score|since|size|speed|spend|temperature|voltage|volume|weight|width"
+    r"|x|y|z)s?\b(?! id$)"
 )
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -124,6 +125,6 @@ def _are_packed_dates(ordered: Array) -> bool:
 
 def _is_evenly_spread(ordered: Array) -> bool:
     """The Kolmogorov-Smirnov test for a uniform distribution, at a level of about 0.001."""
-    share = (ordered - ordered[0]) / (ordered[-1] - ordered[0])
-    distance = abs(share - np.linspace(0, 1, len(share))).max()
-    return len(share) >= _NEIGHBOURS and bool(distance < 2 / np.sqrt(len(share)))
+    fraction = (ordered - ordered[0]) / (ordered[-1] - ordered[0])
+    distance = abs(fraction - np.linspace(0, 1, len(ordered))).max()
+    return len(ordered) >= _NEIGHBOURS and bool(distance < 2 / np.sqrt(len(ordered)))

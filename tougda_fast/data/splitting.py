@@ -12,7 +12,7 @@ from tougda_fast.errors import InputError
 def ranked(domain: Domain, by: str) -> Array:
     """The graphs in ascending order of density, 2|E| / (n(n-1)), or size. Ties keep their order."""
     if domain.ptr is None:
-        raise InputError(f"{domain.name} is one network. Only a set of graphs can be split.")
+        raise InputError(f"{domain.name} is one graph. Only a set of graphs can be split.")
     if by not in ("density", "size"):
         raise InputError(f"graphs are split by density or by size, not by {by!r}.")
     ptr = domain.ptr.numpy()

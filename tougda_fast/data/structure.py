@@ -13,20 +13,21 @@ from tougda_fast.ops import propagate
 
 
 def degrees(edge_index: Tensor, num_nodes: int) -> Array:
+    """int `[nodes]`: how many edges each node receives."""
     return np.bincount(edge_index[1].numpy(), minlength=num_nodes)
 
 
 def centralities(edge_index: Tensor, num_nodes: int) -> Array:
-    """`[nodes, 6]`: walks of 1 to 3 steps, neighbours' mean degree, and two random-walk shares."""
+    """`[nodes, 6]`: walks of 1 to 3 steps, neighbours' mean degree, and two random-walk sums."""
     graph = Graph.from_edge_index(edge_index, num_nodes)
 
     def gather(values: Tensor) -> Tensor:
         return propagate(values, graph, norm="none", self_loops=False)
 
     degree = gather(torch.ones(num_nodes, 1, dtype=torch.float64))
-    share = 1 / degree.clamp(min=1)
-    walks, inflow = gather(degree), gather(share)
-    columns = degree, walks, gather(walks), walks * share, inflow, gather(inflow * share)
+    inverse = 1 / degree.clamp(min=1)
+    walks, inflow = gather(degree), gather(inverse)
+    columns = degree, walks, gather(walks), walks * inverse, inflow, gather(inflow * inverse)
     return torch.cat(columns, dim=1).float().numpy()
 
 

@@ -12,6 +12,7 @@ _LEAST_ELEMENTS = 2**18  # a millisecond of work; starting the threads takes a f
 
 
 def threads_for(elements: int) -> int:
+    """How many threads are worth starting for work on so many elements."""
     return max(1, min(torch.get_num_threads(), elements // _LEAST_ELEMENTS))
 
 

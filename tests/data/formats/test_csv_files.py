@@ -221,3 +221,22 @@ def test_two_stray_quotes_in_one_row_do_not_shift_its_cells(tmp_path):
         load_domain(network(tmp_path, rows.format('"big,disk 5",dog'), "source,target\n"))
     whole = load_domain(network(tmp_path, rows.format('"big,disk",y,'), "source,target\n"))
     assert contents(whole)["y"] == ["cat", None]
+
+
+def test_rows_that_end_early_are_not_lost_between_stray_quotes(tmp_path):
+    edges = 'source,target,note\n1,2,"a\n2,3\n3,4\n1,4,b"\n'
+    with pytest.raises(InputError, match="line 2: a quote opens here and runs to line 5"):
+        load_domain(network(tmp_path, "id\n1\n2\n3\n4\n", edges))
+
+
+@pytest.mark.parametrize(
+    "row", ['u,"Hello, world, again\nyes, no, maybe",a', '1,"array([1, 2, 3,\n    4, 5, 6])",a']
+)
+def test_a_real_cell_of_several_lines_may_hold_separators(tmp_path, row):
+    domain = load_domain(network(tmp_path, f"id,t,label\n{row}\n", "source,target\n"))
+    assert domain.y.tolist() == ["a"]
+
+
+def test_the_names_of_an_apoc_export_are_found(tmp_path):
+    domain = load_domain(network(tmp_path, "_id,age\n4,1\n7,2\n", "_start,_end\n7,4\n"))
+    assert (domain.ids.tolist(), contents(domain)["edges"]) == (["4", "7"], [[0, 1], [1, 0]])

@@ -17,7 +17,7 @@ from tougda_fast.data.formats.folder import File
 from tougda_fast.data.formats.header import Header, column_keys
 from tougda_fast.data.formats.table import Table
 from tougda_fast.data.limits import MAX_COLUMNS, check_size
-from tougda_fast.data.text import column_key, counted, did_you_mean, fold, parse_number
+from tougda_fast.data.text import column_key, counted, did_you_mean
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
 
@@ -66,9 +66,11 @@ class CsvFile:
         if not (top := "".join(lines).strip()):
             raise InputError(f"{file} is empty.")
 
+        wanted = [{*map(column_key, names)} for names in choices]
+
         def is_header(row: list[str]) -> bool:
-            header = Header(map(column_key, row))
-            return any(len(header.find_all(names)) == len(names) for names in choices)
+            names = Header(map(column_key, row)).names.keys()
+            return any(names >= keys for keys in wanted)
 
         found = []
         for separator in _SEPARATORS:
@@ -202,7 +204,8 @@ class CsvFile:
                 raise InputError(
                     f"{self.file}, line {line}: a quote opens here and runs to line "
                     f"{line + len(text) - 1}, so the rows between would be lost. Remove it, or put "
-                    'quotes around its cell and write each quote inside as "".'
+                    'quotes around its cell and write each quote inside as "". If it is '
+                    "one cell already, store the table as Parquet."
                 )
 
     def _may_have_merged_cells(self, frame: pd.DataFrame) -> bool:
@@ -221,14 +224,19 @@ class CsvFile:
                 )
 
     def _are_rows(self, lines: list[str]) -> bool:
-        """Whether, with quotes taken as plain text, most later lines look like the first."""
+        """Whether, with quotes taken as plain text, most later lines look like rows."""
         top, *rest = (line.split(self.separator) for line in lines if line.strip())
-        numbered = _is_number(top[0])
-        alike = [
-            len(cells) >= len(self.columns) and (_is_number(cells[0]) or not numbered)
-            for cells in rest
-        ]
-        return len(top) >= len(self.columns) and 2 * sum(alike) > len(alike)
+
+        def is_row(cells: list[str]) -> bool:
+            if _is_whole(top[0]):  # Rows that start with a number may end early.
+                return len(cells) > 1 and _is_whole(cells[0])
+            has_quoted_cells = "".join(cells).count('"') > 1
+            is_full = len(cells) == len(self.columns) or has_quoted_cells
+            return is_full and min(len(top), len(cells)) >= len(self.columns)
+
+        if "[" in lines[0] and all(cells[0].startswith(" ") for cells in rest):
+            return False  # a long vector, as numpy prints it
+        return 2 * sum(map(is_row, rest)) > len(rest)
 
     def _is_well_quoted(self, lines: list[str]) -> bool:
         """Whether each closing quote ends its cell, apart from padding."""
@@ -249,5 +257,5 @@ class CsvFile:
                 )
 
 
-def _is_number(cell: str) -> bool:
-    return parse_number(fold(cell).strip('"')) is not None
+def _is_whole(cell: str) -> bool:
+    return cell.strip('" ').isdecimal()

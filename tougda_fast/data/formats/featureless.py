@@ -8,7 +8,7 @@ from tougda_fast.data.domain import Domain
 from tougda_fast.data.formats.edge_lists import has_header, is_edge_list, read_label_list
 from tougda_fast.data.formats.folder import File
 from tougda_fast.data.formats.header import edge_end_names
-from tougda_fast.data.formats.joining import end_columns, join_network, node_keys, roles
+from tougda_fast.data.formats.joining import end_columns, join_graph, node_keys, roles
 from tougda_fast.data.formats.parquet import is_parquet, read_parquet
 from tougda_fast.data.formats.table import Table
 from tougda_fast.data.formats.table_files import read_edge_table, read_samples
@@ -59,7 +59,7 @@ def read_featureless(
     numbers = as_integers(ids) if ids.dtype == object else None
     frame = frame.assign(**{id_column: ids if numbers is None else numbers})
     nodes = Table.of(frame.reset_index(drop=True), nodes.name, options)
-    return Domain(**join_network(nodes, node_keys(nodes), edges), name=name)
+    return Domain(**join_graph(nodes, node_keys(nodes), edges), name=name)
 
 
 def _read_labels(file: File, options: ReadOptions) -> Table:

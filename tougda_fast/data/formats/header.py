@@ -11,7 +11,7 @@ from tougda_fast.data.text import column_key
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
-NODE_IDS = ("id", ":id", "node_id", "numeric_id")  # ours, Neo4j's, DGL's and MUSAE's
+NODE_IDS = ("id", ":id", "node_id", "numeric_id", "_id")  # ours, Neo4j, DGL, MUSAE, APOC
 GRAPH_IDS = ("id", "graph_id")
 _EDGE_ENDS = (
     ("source", "target"),
@@ -19,6 +19,7 @@ _EDGE_ENDS = (
     ("src", "dst"),
     ("src_id", "dst_id"),  # DGL
     (":start_id", ":end_id"),  # Neo4j
+    ("_start", "_end"),  # Neo4j's APOC
     ("id_1", "id_2"),  # MUSAE, from here on
     ("id1", "id2"),
     ("node_1", "node_2"),

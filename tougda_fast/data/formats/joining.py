@@ -131,7 +131,7 @@ def end_columns(edges: Table) -> tuple[str, str]:
     )
 
 
-def join_network(nodes: Table, keys: Keys, edges: Table) -> dict[str, Any]:
+def join_graph(nodes: Table, keys: Keys, edges: Table) -> dict[str, Any]:
     """The arguments of `Domain` for one graph, whose nodes are classified."""
     x, notes = nodes.attributes([*roles(nodes), *nodes.label_columns()], "node")
     columns = end_columns(edges)

@@ -1,7 +1,9 @@
 """networkx graphs, read through the tables that their attributes make."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +16,15 @@ from tougda_fast.data.text import column_key
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import ReadOptions
 
+if TYPE_CHECKING:
+    import networkx as nx
+
 # In `graph.graph`: PyG's label, and what networkx itself keeps there.
 _NOT_GRAPH_FEATURES = ("y", "name", "node_default", "edge_default")
 
 
 def read_networkx(
-    graphs: Sequence[Any], is_set: bool, options: ReadOptions, name: str = "networkx graph"
+    graphs: Sequence[nx.Graph], is_set: bool, options: ReadOptions, name: str = "networkx graph"
 ) -> Domain:
     """Read networkx graphs. Their attributes are columns, and directed graphs stay directed.
 

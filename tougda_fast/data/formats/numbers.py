@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from tougda_fast.errors import InputError
 
 
 def read_numbers(
-    file: File, dtype: Any = np.int64, *, columns: int | None = None, skip: int = 0
+    file: File, dtype: type[np.generic] = np.int64, *, columns: int | None = None, skip: int = 0
 ) -> Array:
     """Finite numbers [rows, columns], separated by commas or else by spaces."""
     text = file.text()
@@ -31,7 +30,9 @@ def read_numbers(
     return values
 
 
-def read_rows(file: File, dtype: Any, count: int, what: str, columns: int | None = None) -> Array:
+def read_rows(
+    file: File, dtype: type[np.generic], count: int, what: str, columns: int | None = None
+) -> Array:
     """`read_numbers` for a file that must have a row for each of `count` things."""
     values = read_numbers(file, dtype, columns=columns)
     check_rows(file, len(values), count, what)
@@ -47,7 +48,7 @@ def check_rows(file: File, rows: int, count: int, what: str) -> None:
         )
 
 
-def check_range(file: File, values: Array, low: int, high: Any, what: str) -> None:
+def check_range(file: File, values: Array, low: int, high: int | Array, what: str) -> None:
     """Refuse the first row of `values` that holds a number outside `low` to `high`."""
     limits = np.broadcast_to(high, len(values))
     if (row := first(((values < low) | (values > limits[:, None])).any(axis=1))) is not None:
@@ -64,7 +65,12 @@ def locate(file: File, row: int) -> str:
 
 
 def _bad_line(
-    file: File, separator: str | None, dtype: Any, columns: int | None, skip: int, cause: str
+    file: File,
+    separator: str | None,
+    dtype: type[np.generic],
+    columns: int | None,
+    skip: int,
+    cause: str,
 ) -> InputError:
     parse, kind = (int, "whole") if np.issubdtype(dtype, np.integer) else (float, "finite")
     for number, line in enumerate(file.text().splitlines()[skip:], skip + 1):

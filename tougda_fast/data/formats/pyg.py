@@ -1,12 +1,14 @@
 """PyTorch Geometric's `Data`, `Batch` and lists of `Data`, read without importing the library."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from tougda_fast.data.arrays import Array, offsets, to_array, to_matrix
+from tougda_fast.data.arrays import Array, Matrix, offsets, to_array, to_matrix
 from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.domain import Domain
 from tougda_fast.data.edges import count_nodes, read_edge_index
@@ -15,19 +17,22 @@ from tougda_fast.data.text import column_key
 from tougda_fast.errors import InputError
 from tougda_fast.read_options import DEFAULT_OPTIONS, ReadOptions
 
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
+
 _NAME = "PyG data"
 _MOST_CODE_COLUMNS = 16  # Atoms have 9; integer word counts have hundreds.
 _STRUCTURE = ("num_nodes", "ptr", "batch")
 
 
-def read_data(data: Any, options: ReadOptions) -> Domain:
+def read_data(data: Data, options: ReadOptions) -> Domain:
     """One graph whose nodes are classified, or the graphs of a `Batch`."""
     samples = len(data.ptr) - 1 if "ptr" in data else None
     fields = _fields(data, _field_names([data], samples, options), options)
     return _domain([data], [fields], fields | {"ptr": getattr(data, "ptr", None)}, options)
 
 
-def read_data_list(graphs: Sequence[Any], options: ReadOptions) -> Domain:
+def read_data_list(graphs: Sequence[Data], options: ReadOptions) -> Domain:
     """A set of graphs, unless it is one graph with a label for each node, as in Planetoid."""
     parts, names = [], _field_names(graphs, 1, options)
     for i, graph in enumerate(graphs):
@@ -47,7 +52,7 @@ def read_data_list(graphs: Sequence[Any], options: ReadOptions) -> Domain:
 
 
 def _field_names(
-    graphs: Sequence[Any], samples: int | None, options: ReadOptions
+    graphs: Sequence[Data], samples: int | None, options: ReadOptions
 ) -> dict[str, list[str]]:
     """The fields that may hold "y" and "edge_weight", the likelier first.
 
@@ -69,7 +74,7 @@ def _field_names(
     return names
 
 
-def _fields(data: Any, names: dict[str, list[str]], options: ReadOptions) -> dict[str, Any]:
+def _fields(data: Data, names: dict[str, list[str]], options: ReadOptions) -> dict[str, Any]:
     """One graph's arguments of `Domain`, and under "used" the keys that they came from."""
     ignored, used = {*map(column_key, options.ignore)}, {*_STRUCTURE}
     keys = (key for key in data.keys() if data[key] is not None)  # noqa: SIM118
@@ -107,7 +112,10 @@ def _fields(data: Any, names: dict[str, list[str]], options: ReadOptions) -> dic
 
 
 def _domain(
-    graphs: Sequence[Any], parts: list[dict[str, Any]], fields: dict[str, Any], options: ReadOptions
+    graphs: Sequence[Data],
+    parts: list[dict[str, Any]],
+    fields: dict[str, Any],
+    options: ReadOptions,
 ) -> Domain:
     """`fields` are the arguments of `Domain`, joined from `parts`: those of each of `graphs`."""
     keys = sorted({key for graph in graphs for key in graph.keys()})  # noqa: SIM118
@@ -131,18 +139,18 @@ def _domain(
     return Domain(**given, name=_NAME, notes=notes, reading=options, columns=columns)
 
 
-def _are_codes(values: Any) -> bool:
+def _are_codes(values: object) -> bool:
     """PyG's convention: floats are measurements, and a few integer columns index embeddings."""
     if not isinstance(values, np.ndarray) or values.dtype.kind != "i":
         return False
     return values.ndim == 1 or (values.ndim == 2 and values.shape[1] <= _MOST_CODE_COLUMNS)
 
 
-def _joined(parts: list[dict[str, Any]], key: str) -> Any:
+def _joined(parts: list[dict[str, Any]], key: str) -> Matrix | None:
     """One attribute of all graphs. A graph without edges need not have edge attributes."""
     if all(part[key] is None for part in parts):
         return None
-    blocks: list[Any] = []
+    blocks: list[Matrix] = []
     for i, part in enumerate(parts):
         rows = part["num_nodes"] if key == "x" else part["edge_index"].shape[1]
         if not rows:
@@ -160,7 +168,7 @@ def _joined(parts: list[dict[str, Any]], key: str) -> Any:
     return sp.vstack(blocks) if any(map(sp.issparse, blocks)) else np.concatenate(blocks)
 
 
-def _graph_label(y: Array | None, graph: int) -> Any:
+def _graph_label(y: Array | None, graph: int) -> object:
     if y is None or y.size == 1:
         return None if y is None else y.item()
     raise InputError(

@@ -1,8 +1,10 @@
 """The fields of PyG graphs beyond the standard ones, such as those that `from_networkx` makes."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,6 +12,9 @@ import torch
 from tougda_fast.data.attributes import Attributes
 from tougda_fast.data.text import column_key, listed
 from tougda_fast.read_options import ReadOptions
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data
 
 # A field with one of these words in its name may hold a split or the answer: never a feature.
 _NEVER_FEATURES = re.compile(
@@ -19,7 +24,7 @@ _NEVER_FEATURES = re.compile(
 
 
 def extra_attributes(
-    graphs: Sequence[Any],
+    graphs: Sequence[Data],
     keys: Sequence[str],
     sizes: dict[str, list[int]],
     lacking: Sequence[str],
@@ -53,7 +58,7 @@ def extra_attributes(
     return attributes, notes
 
 
-def _measures(graphs: Sequence[Any], key: str, sizes: dict[str, list[int]]) -> str | None:
+def _measures(graphs: Sequence[Data], key: str, sizes: dict[str, list[int]]) -> str | None:
     """Whether the field holds floats for each "node" or for each "edge". None if it is unclear."""
     values = [graph[key] if key in graph else None for graph in graphs]  # noqa: SIM401
     present = [value for value in values if value is not None]
@@ -73,7 +78,7 @@ def _is_floats(value: object) -> bool:
 
 
 def _as_table(
-    graphs: Sequence[Any], keys: list[str], kind: str, options: ReadOptions
+    graphs: Sequence[Data], keys: list[str], kind: str, options: ReadOptions
 ) -> tuple[Attributes, list[str]]:
     import pandas as pd
 

@@ -14,7 +14,7 @@ from tougda_fast.data.formats.header import GRAPH_IDS, NODE_IDS, edge_end_names,
 from tougda_fast.data.formats.joining import (
     Keys,
     end_columns,
-    join_network,
+    join_graph,
     join_set,
     node_keys,
     roles,
@@ -52,7 +52,7 @@ def read_tables(
     edges = read_edge_table(edge_file, keys, options)
     edges = edges.renamed("graph_id", "graph") if is_dgl else edges
     if graph_file is None and not ("graph" in nodes or "graph" in edges):
-        return Domain(**join_network(nodes, keys, edges), name=name)
+        return Domain(**join_graph(nodes, keys, edges), name=name)
     for table in (nodes, edges):
         if "graph" not in table:
             raise InputError(f"{table.name} has no column graph, which a set of graphs needs.")
