@@ -155,7 +155,7 @@ def test_the_smallest_domains_train(ptr, edges, x, variant):
         ({"beta": float("nan")}, "`beta=` must be a number"),
         ({"meta": "no"}, "`meta=` must be True or False"),
         ({"gate_mode": "soft"}, "`gate_mode=` must be one of hard"),
-        ({"readout": "mean+median"}, "median"),
+        ({"readout": "mean+median"}, "`readout=`.*median"),
     ],
 )
 def test_a_bad_argument_is_named_at_once(arguments, message):

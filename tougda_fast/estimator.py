@@ -19,7 +19,8 @@ from tougda_fast.data.arrays import Array
 from tougda_fast.data.loading import read_target
 from tougda_fast.errors import InputError
 from tougda_fast.methods import all_methods, find_method, find_recipe
-from tougda_fast.ops.segments import layout
+from tougda_fast.ops.checks import check_choice
+from tougda_fast.ops.segments import REDUCTIONS, layout
 from tougda_fast.persistence.model_folder import load_model, save_model
 from tougda_fast.preprocessing.preprocessor import DomainName
 from tougda_fast.read_options import DEFAULT_OPTIONS
@@ -341,7 +342,9 @@ def check_arguments(**params: Any) -> Run:
     changes = TougdaSettings.checked(
         {name: value for name, value in given.items() if name not in {*_DEFAULTS, *left_open}}
     )
-    layout(recipe.asked(changes).readout.split("+"))
+    for reduction in (readout := recipe.asked(changes).readout.split("+")):
+        check_choice("`readout=`", reduction, REDUCTIONS)
+    layout(readout)
     return Run(
         method=method,
         recipe=recipe,

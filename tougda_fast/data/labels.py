@@ -80,7 +80,7 @@ def label_array(value: Any) -> Array:
 
 def whole_numbers(y: Array, known: Array) -> Array:
     """Text labels [samples] as int64, if that loses nothing from the `known` ones; else `y`."""
-    if y.dtype.kind != "U":
+    if y.dtype.kind != "U" or any(label[:1].isalpha() for label in y[known][:1]):
         return y
     classes, places = np.unique(y[known], return_inverse=True)
     numbers = as_integers(np.array([*map(without_zero_decimals, classes.tolist())], object))

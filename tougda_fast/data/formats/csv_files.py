@@ -80,6 +80,7 @@ class CsvFile:
             except (StopIteration, csv.Error):
                 continue
             found.append((rows.line_num, separator, row))
+            lines = lines[: rows.line_num]  # Another separator wins only with an earlier header.
         if not found:
             start = top.splitlines()[0]
             names = {*map(column_key, re.split(f"[{_SEPARATORS}]", start.replace('"', "")))}

@@ -116,7 +116,7 @@ class Table:
         except InputError as error:
             raise type(error)(f"{self.name}, column {column}: {error}") from None
         y = whole_numbers(y, labelled)  # so that they equal the labels of an array
-        if y.dtype.kind == "U" and len({*map(fold, names := np.unique(y[labelled]))}) < len(names):
+        if y.dtype.kind == "U" and len({*map(fold, names := {*y[labelled].tolist()})}) < len(names):
             notes.append("labels that differ only in letter case are different classes")
         return given | {"y": y, "labelled": labelled, "notes": notes}
 
