@@ -1,52 +1,61 @@
-"""The tables of docs/accuracy.md, from the records of `bench.accuracy`."""
+"""Tables from the records of `bench.accuracy`, in percent."""
 
 import pandas as pd
 
-from tougda_fast.data import SUITES
+from bench.pairs import SET_ASIDE
+
+_REFERENCES = ["stock", "gcn", "control"]
+_HARM = 2  # points below the best reference
 
 
 def _table(title, frame):
-    rows = [[title, *frame.columns], ["---"] * (1 + frame.shape[1])]
+    rows = [[title, *frame.columns], ["---"] + ["--:"] * frame.shape[1]]
     rows += [[name, *row] for name, row in frame.fillna("").iterrows()]
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
 
 
-def _mean_and_spread(runs, rows, figure="accuracy"):
-    """Tasks are averaged within a seed. The spread is the standard deviation over seeds."""
-    per_seed = 100 * runs.groupby([rows, "variant", "seed"], sort=False)[figure].mean().dropna()
-    cells = per_seed.groupby([rows, "variant"], sort=False).agg(
+def _mean_and_spread(runs, rows, figure):
+    """Pairs are averaged within a family and a seed, and then families. The spread is over seeds."""
+    levels = list(dict.fromkeys([rows, "variant", "seed", "family"]))
+    per_seed = 100 * runs.groupby(levels)[figure].mean().dropna().groupby(levels[:3]).mean()
+    cells = per_seed.groupby([rows, "variant"]).agg(
         lambda v: f"{v.mean():.1f}" + (f" ± {v.std():.1f}" if len(v) > 1 else "")
     )
-    return cells.unstack(sort=False)
+    table = cells.unstack()
+    return table[sorted(table.columns, key=lambda name: [*_REFERENCES, "auto", name].index(name))]
+
+
+def _overall(runs):
+    real = runs[runs.group.isin(["suites", "wild"]) & runs.of_nodes]
+    wild, aside = real[real.group == "wild"], real.family.isin(SET_ASIDE)
+    parts = {
+        "All families of nodes": real,
+        "Further families of nodes": wild,
+        "Those set aside": real[aside],
+    }
+    return pd.concat([part.assign(over=name) for name, part in parts.items()])
 
 
 def _harm(runs):
-    """Tasks where `auto` is below a source-only model by more than a point and the spread."""
-    rows = {}
-    for figure in ("accuracy", "macro_f1"):
-        stats = 100 * runs.groupby(["variant", "task"])[figure].agg(["mean", "std"]).fillna(0)
-        for rival in sorted({"gcn", "control"} & set(runs.variant)):
-            gap = stats["mean"]["auto"] - stats["mean"][rival]
-            spread = pd.concat([stats["std"]["auto"], stats["std"][rival]], axis=1).max(axis=1)
-            for task, points in gap[gap < -spread.clip(lower=1)[gap.index]].items():
-                rows.setdefault(task, {})[f"{figure} against {rival}"] = f"{points:.1f}"
-    return pd.DataFrame(rows).T
+    means = 100 * runs.groupby(["pair", "variant"]).score.mean().unstack()
+    references = means.reindex(columns=_REFERENCES).dropna(how="all")
+    gaps = means["auto"] - references.max(axis=1)
+    harmed = gaps[gaps < -_HARM].index
+    return pd.DataFrame({"points": gaps.round(1), "below": references.idxmax(axis=1)}).loc[harmed]
 
 
 def markdown(records):
-    runs = pd.DataFrame(records)
-    real = runs[runs.suite.isin(SUITES)]
+    runs = pd.DataFrame(records).dropna(subset="score")
+    runs["pair"] = runs.family + ": " + runs.name
+    overall = _overall(runs)
     tables = {
-        "Accuracy": _mean_and_spread(real, "suite"),
-        "Macro-F1": _mean_and_spread(real, "suite", "macro_f1"),
-        "Accuracy by task": _mean_and_spread(runs, "task"),
-        "Slowest fit (s)": real.groupby(["suite", "variant"]).fit_seconds.max().round(1).unstack(),
+        "Score": _mean_and_spread(runs, "family", "score"),
+        "Mean score": _mean_and_spread(overall, "over", "score"),
+        "Calibration error": _mean_and_spread(runs, "family", "calibration_error"),
+        "Mean calibration error": _mean_and_spread(overall, "over", "calibration_error"),
+        "Score by pair": _mean_and_spread(runs, "pair", "score"),
     }
-    if "accuracy_without_overlap" in real:
-        tables["Without the overlap"] = _mean_and_spread(real, "suite", "accuracy_without_overlap")
-    if len(auto := real[real.variant == "auto"]):
-        thirds = pd.DataFrame(list(auto.thirds), auto.index, ["least sure", "middle", "surest"])
-        confidence = thirds.join(auto.error).groupby(auto.suite, sort=False).mean()
-        tables["Confidence"] = (100 * confidence).round(1)
-        tables["Harm (points)"] = _harm(runs)
+    if len(auto := runs[runs.variant == "auto"]):
+        tables["Student less committee"] = _mean_and_spread(auto, "family", "distilling")
+        tables["Harmed"] = _harm(runs)
     return "\n\n".join(_table(title, frame) for title, frame in tables.items())

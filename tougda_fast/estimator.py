@@ -18,11 +18,11 @@ from tougda_fast.data import Domain, as_domain
 from tougda_fast.data.arrays import Array
 from tougda_fast.data.loading import read_target
 from tougda_fast.errors import InputError
+from tougda_fast.loaders.batching import DomainName
 from tougda_fast.methods import all_methods, find_method, find_recipe
 from tougda_fast.ops.checks import check_choice
 from tougda_fast.ops.segments import REDUCTIONS, layout
 from tougda_fast.persistence.model_folder import load_model, save_model
-from tougda_fast.preprocessing.preprocessor import DomainName
 from tougda_fast.read_options import DEFAULT_OPTIONS
 from tougda_fast.tougda.settings import TougdaSettings
 from tougda_fast.training.isolation import plain_torch
@@ -234,7 +234,7 @@ class TOUGDA:
         is_given = model.arguments["method"] == given.name
         estimator = cls(device=device, backend=backend, encoder=encoder)
         estimator.set_params(**model.arguments | ({"method": method} if is_given else {}))
-        estimator._fit = Fit(model, [], None, None)
+        estimator._fit = Fit(model, [], None, None, {})
         return estimator
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -304,6 +304,14 @@ class TOUGDA:
     def history_(self) -> History:
         """Each epoch's `phase` and mean `losses`. Empty for a loaded model."""
         return self._fitted.history
+
+    @property
+    def members_(self) -> dict[str, float]:
+        """Each committee member's weight in the vote that the student learned. They add up to 1.
+
+        Empty for a loaded model, and for any recipe or method but `auto`.
+        """
+        return self._fitted.members
 
     @property
     def backend_(self) -> str | None:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +18,7 @@ from tougda_fast.ops import SparseFeatures
 from tougda_fast.ops.segments import Segments
 
 _HOST = torch.device("cpu")
+DomainName = Literal["source", "target"]
 Features = Tensor | SparseFeatures  # `[nodes, width]`; both kinds can be multiplied by a tensor
 
 
@@ -30,6 +31,7 @@ class Prepared(NamedTuple):
     edge_attr: Array | None  # float32 [edges, width]
     ptr: Tensor | None
     graph_attr: Array | None = None  # float32 [graphs, width]
+    edge_kept: Tensor | None = None  # what gates in preprocessing multiplied into `edge_weight`
 
     @property
     def num_samples(self) -> int:
@@ -182,11 +184,11 @@ class Pack:
             start = end
         return runs
 
-    def in_order(self, limits: Limits, first: int = 0) -> Iterator[Batch]:
-        """Every sample from `first` on. A domain of nodes comes whole."""
+    def in_order(self, limits: Limits) -> Iterator[Batch]:
+        """Every sample. A domain of nodes comes whole."""
         if self.ptr is None:
             return iter([self.whole()])
-        return map(self.cut, self.split(np.arange(first, self.num_samples), limits))
+        return map(self.cut, self.split(np.arange(self.num_samples), limits))
 
 
 class Pair:
@@ -238,8 +240,8 @@ class Scheduler(Protocol):
 
     def epoch(self, number: int) -> Iterator[Pair]: ...
 
-    def target_batches(self) -> Iterator[Batch | Unpacked]:
-        """The whole target, in order, for `Network.infer`."""
+    def in_order(self, domain: DomainName) -> Iterator[Batch | Unpacked]:
+        """All of one domain, for `Network.infer`."""
 
 
 def share_of(samples: Array, rank: int, ranks: int) -> Array:
@@ -264,8 +266,8 @@ class FullBatch:
     def epoch(self, number: int) -> Iterator[Pair]:
         yield self._pair
 
-    def target_batches(self) -> Iterator[Batch]:
-        yield self._pair.target
+    def in_order(self, domain: DomainName) -> Iterator[Batch]:
+        yield getattr(self._pair, domain)
 
 
 class GraphBatches:
@@ -311,5 +313,6 @@ class GraphBatches:
             share=self._share,
         )
 
-    def target_batches(self) -> Iterator[Batch]:
-        return self._pack.in_order(self._limits, self._pack.num_source)
+    def in_order(self, domain: DomainName) -> Iterator[Batch]:
+        graphs = np.split(np.arange(self._pack.num_samples), [self._pack.num_source])
+        return map(self._pack.cut, self._pack.split(graphs[domain == "target"], self._limits))

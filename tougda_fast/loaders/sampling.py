@@ -14,7 +14,7 @@ from tougda_fast.backends import dispatch, kernels
 from tougda_fast.backends.choice import on_host
 from tougda_fast.data.arrays import Array, Matrix, offsets
 from tougda_fast.graph import Csr, Graph, SampledGraph
-from tougda_fast.loaders.batching import Batch, Pair, Prepared, Unpacked, share_of
+from tougda_fast.loaders.batching import Batch, DomainName, Pair, Prepared, Unpacked, share_of
 from tougda_fast.ops import SparseFeatures, propagate
 
 
@@ -213,5 +213,5 @@ class SampledBatches:
         )
         return Pair(source, target, maker(0), maker(1), maker(0, 1), share=self._share)
 
-    def target_batches(self) -> Iterator[Unpacked]:
-        yield Unpacked(self._domains[1], self._device)
+    def in_order(self, domain: DomainName) -> Iterator[Unpacked]:
+        yield Unpacked(self._domains[domain == "target"], self._device)

@@ -127,18 +127,3 @@ class PseudoLabels(torch.nn.Module):
         labels = (running[:-1] < torch.rand_like(p[0]) * running[-1]).sum(0)
         sizes = torch.zeros_like(p[:, 0]).index_add_(0, labels, torch.ones_like(p[0]))
         return labels, sizes.pow(-self.balance).index_select(0, labels)
-
-    def distillation_loss(self, logits: Tensor, index: Tensor) -> Tensor:
-        """Cross-entropy to the squares of the probabilities behind the latest draws, normalised.
-
-        Unlike the drawn labels, these keep the order of the samples within a class.
-
-        Args:
-            logits: `[batch, classes]`, the student's.
-            index: integers `[batch]`, the samples' positions in the target.
-
-        Returns:
-            A scalar.
-        """
-        wanted = self.average.index_select(1, index).square()
-        return -(wanted / wanted.sum(0) * logits.T.log_softmax(0)).sum(0).mean()

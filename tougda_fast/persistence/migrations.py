@@ -19,7 +19,16 @@ FORMAT_VERSION = 2
 Description = dict[str, Any]
 
 # Settings that models may hold but that no longer exist: each one's new name, or None to drop it.
-RETIRED_SETTINGS: dict[str, str | None] = {}
+RETIRED_SETTINGS: dict[str, str | None] = {
+    "anneal": None,
+    "confidence": None,
+    "distil": None,
+    "edge_contrast": None,
+    "label_anchor": None,
+    "label_momentum": None,
+    "label_temperature": None,
+    "match_shares": None,
+}
 
 # Format 1 named a transform by its class.
 _TRANSFORMS_OF_FORMAT_1 = {

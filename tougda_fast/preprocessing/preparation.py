@@ -1,7 +1,7 @@
 """A pair on its way through the transforms, and the plain ones that every recipe may use."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -15,6 +15,7 @@ from tougda_fast.data.arrays import Array, Matrix, offsets, owners
 from tougda_fast.data.blocks import row_blocks, spans
 from tougda_fast.loaders.batching import Prepared
 from tougda_fast.preprocessing import transforms
+from tougda_fast.preprocessing.normal_scores import LogWeights
 from tougda_fast.preprocessing.transforms import Transform, columns_of, dense
 
 MIN_BAG = 128  # fewer sparse columns than this are treated as ordinary numbers
@@ -45,11 +46,17 @@ class Preparation:
     def fork(self) -> "Preparation":
         return copy.copy(self)
 
-    def source_alone(self) -> "Preparation":
-        """A fork for trials that score only the source. Its target is one node, which is free."""
-        edges = self.target.edge_index[:, :0]
-        lone = Prepared(self.target.x[:1].copy(), edges, None, None, None)
-        return Preparation(self.source, lone, self.labels)
+    def fit_each(
+        self, fit: Callable[[Prepared], tuple[Transform, Prepared]], shared: bool = False
+    ) -> None:
+        """Apply a transform that yields its result as it is fitted: to each domain, or if it is
+        `shared`, to the source alone."""
+        for_source, self.source = fit(self.source)
+        if shared:
+            for_target, self.target = for_source, for_source(self.target)
+        else:
+            for_target, self.target = fit(self.target)
+        self.chain += ((for_source, for_target),)
 
     def featureless(self) -> bool:
         """Whether no column tells one node of a domain from another."""
@@ -98,6 +105,12 @@ class _Columns(NamedTuple):
         low, high, (used, ones) = np.min(lows, 0), np.max(highs, 0), np.sum(counts, axis=1)
         return cls(parts, sum(x.shape[0] for x in parts), low, high, used, used == ones)
 
+    def bag_of_words(self, least: float) -> tuple[Array, Array]:
+        """A column may join the bag if it is binary, or is never negative and seldom set."""
+        in_bag = self.binary | ((self.low >= 0) & (self.used < 0.1 * self.rows))
+        in_bag &= in_bag.sum() >= least
+        return in_bag, inverse_frequency(self.used[in_bag], self.rows)
+
     def centre_and_spread(self, chosen: Array) -> tuple[Array, Array]:
         """For the columns of a mask: the mean and standard deviation, or robust stand-ins."""
         parts, rows, low, high = self.parts, self.rows, self.low, self.high
@@ -118,15 +131,20 @@ class _Columns(NamedTuple):
 
 
 def fit_scaling(*parts: Matrix, min_bag: float = MIN_BAG) -> transforms.Scaling:
-    """To the rows of all the parts.
-
-    A column may join the bag of words if it is binary, or is never negative and seldom set.
-    """
+    """To the rows of all the parts."""
     columns = _Columns.of(*parts)
-    in_bag = columns.binary | ((columns.low >= 0) & (columns.used < 0.1 * columns.rows))
-    in_bag &= in_bag.sum() >= min_bag
-    idf = inverse_frequency(columns.used[in_bag], columns.rows)
+    in_bag, idf = columns.bag_of_words(min_bag)
     return transforms.Scaling(in_bag, idf, *columns.centre_and_spread(~in_bag))
+
+
+def bag_of_words(*parts: Matrix) -> tuple[Array, Array]:
+    """Which columns of these matrices form a bag of words, and their inverse frequencies."""
+    return _Columns.of(*parts).bag_of_words(MIN_BAG)
+
+
+def binary_columns(*parts: Matrix) -> Array:
+    """Which columns of these matrices hold only 0 and 1."""
+    return _Columns.of(*parts).binary
 
 
 def _tally(x: Matrix) -> tuple[Array, ...]:
@@ -183,6 +201,14 @@ def scale_weights(p: Preparation) -> None:
     means = [float(w.double().mean()) if w is not None and w.any() else 1.0 for w in weights]
     if any(w is not None for w in weights):
         p.apply(*map(transforms.WeightScaling, means if p.source.ptr is None else [sum(means) / 2]))
+
+
+def log_weights(p: Preparation) -> None:
+    """Relative to the median weight: of each of two graphs, or of two sets together."""
+    weights = [d.edge_weight for d in (p.source, p.target)]
+    if any(w is not None for w in weights):
+        medians = [float(w[w > 0].median()) if w is not None and w.any() else 1.0 for w in weights]
+        p.apply(*map(LogWeights, medians if p.source.ptr is None else [sum(medians) / 2]))
 
 
 def scale_edge_attributes(p: Preparation) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from tougda_fast.data import Domain, FeatureCoder
 from tougda_fast.data.arrays import Array
@@ -12,12 +11,11 @@ from tougda_fast.data.column_names import check_column_names
 from tougda_fast.data.graph_columns import fit_graph_coder, graph_columns_for
 from tougda_fast.data.limits import MAX_EDGE_WORDS
 from tougda_fast.errors import InputError
-from tougda_fast.loaders.batching import Prepared
+from tougda_fast.loaders.batching import DomainName, Prepared
 from tougda_fast.loaders.levels import Level, level_of
 from tougda_fast.preprocessing.preparation import Chain
 from tougda_fast.preprocessing.transforms import Transform, dense
 
-DomainName = Literal["source", "target"]
 DOMAINS: tuple[DomainName, ...] = ("source", "target")
 _WITHOUT_THEM = "Pass `edge_features=False` to go without them."
 

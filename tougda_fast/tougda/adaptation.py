@@ -69,13 +69,7 @@ class Adaptation(torch.nn.Module):
 
     def _critic(self, step: Step) -> Tensor:
         source, target, _ = self._embedded(step)
-        if not self.settings.match_shares:
-            return self.alignment(source, target)
-        # Aligning domains whose class proportions differ would push samples into the wrong classes.
-        with torch.no_grad():
-            p_source, p_target = (self._classify(z).T.softmax(0) for z in (source, target))
-            weight = (p_target.mean(1) / p_source.mean(1).clamp(min=1e-6)) @ p_source
-        return self.alignment(source, target, weight.nan_to_num(1.0) + 1e-9)
+        return self.alignment(source, target)
 
     def _centroids(self, step: Step) -> Tensor:
         source, target, _ = self._embedded(step)

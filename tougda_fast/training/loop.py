@@ -144,12 +144,12 @@ class Plan(NamedTuple):
     Attributes:
         phases: in order. The last one's model makes the predictions.
         modules: all that holds state, besides the optimisers. Checkpoints save it.
-        finish: called after the last epoch.
+        members: if the model is taught by a committee, gives each member's weight after training.
     """
 
     phases: Sequence[Phase]
     modules: torch.nn.ModuleDict
-    finish: Callable[[], None] = lambda: None
+    members: Callable[[], dict[str, float]] = dict
 
 
 class Epoch(NamedTuple):
@@ -194,7 +194,6 @@ def train(
                     )
             yield Epoch(phase, number + 1, number + 1 - start, losses)
         start += phase.epochs
-    plan.finish()
 
 
 def _step_function(

@@ -13,11 +13,11 @@ from tougda_fast.backends.choice import use_backend
 from tougda_fast.data import Domain, ReadOptions
 from tougda_fast.data.arrays import Array
 from tougda_fast.errors import InputError
-from tougda_fast.loaders.batching import Batch, Pack, Unpacked
+from tougda_fast.loaders.batching import Batch, DomainName, Pack, Unpacked
 from tougda_fast.loaders.levels import limits_of
 from tougda_fast.nn.encoder import GIBEncoder
 from tougda_fast.ops.checks import check_choice
-from tougda_fast.preprocessing.preprocessor import DomainName, Preprocessor
+from tougda_fast.preprocessing.preprocessor import Preprocessor
 from tougda_fast.targets import TargetType
 from tougda_fast.training import layerwise
 from tougda_fast.training.isolation import plain_torch
@@ -30,6 +30,7 @@ class Packed(NamedTuple):
     """Data that is read, preprocessed and ready to run, for any number of predictions."""
 
     graphs: Pack | Unpacked
+    edge_kept: Tensor | None  # [edges]: by any gates in preprocessing
     is_empty: Array  # [samples]: the graphs with no nodes, which were left out
 
 
@@ -80,8 +81,8 @@ class Model:
             if layerwise.can_take_apart(self.network.encoder) and level.predicts_in_chunks(
                 prepared, self.settings, footprint(self.settings), self.device
             ):
-                return Packed(Unpacked(prepared, self.device), read.is_empty)
-            return Packed(Pack([prepared], self.device), read.is_empty)
+                return Packed(Unpacked(prepared, self.device), prepared.edge_kept, read.is_empty)
+            return Packed(Pack([prepared], self.device), prepared.edge_kept, read.is_empty)
 
     def probabilities(self, packed: Packed) -> Array:
         """`[samples, classes]`."""
@@ -98,9 +99,11 @@ class Model:
             raise InputError("Only the built-in encoder can report its gates.")
         with self._running(), self.network.evaluating():
             if isinstance(graphs, Unpacked):
-                return layerwise.keep_probability(encoder, graphs.domain).numpy()
-            alphas = encoder.keep_probability(*graphs.whole()[:4])
-            return torch.empty_like(alphas).index_copy_(1, graphs.edge_order, alphas).cpu().numpy()
+                kept = layerwise.keep_probability(encoder, graphs.domain)
+            else:
+                alphas = encoder.keep_probability(*graphs.whole()[:4])
+                kept = torch.empty_like(alphas).index_copy_(1, graphs.edge_order, alphas).cpu()
+        return (kept if packed.edge_kept is None else kept * packed.edge_kept).numpy()
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -109,7 +112,7 @@ class Model:
 
     def _infer(self, packed: Packed, field: Literal["logits", "embedding"]) -> Tensor:
         """A row for each sample. That of a graph with no nodes is NaN."""
-        graphs, is_empty = packed
+        graphs, _, is_empty = packed
         with self._running():
             batches: Iterable[Batch | Unpacked] = (
                 [graphs]

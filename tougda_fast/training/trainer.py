@@ -43,6 +43,7 @@ class Fit(NamedTuple):
     history: History
     backend: str | None  # the name of the one that ran, unless the model was loaded
     batching: Batching | None
+    members: dict[str, float]  # the weights in any committee, once the fit has finished
 
 
 class Trainer:
@@ -102,9 +103,9 @@ class Trainer:
                     if after_epoch:
                         so_far = replace(model, network=epoch.phase.network)
                         with own_generators(run.seed, run.device):
-                            after_epoch(epoch, Fit(so_far, history, backend, batching))
+                            after_epoch(epoch, Fit(so_far, history, backend, batching, {}))
         model.network.zero_grad()
-        return Fit(model, history, backend, batching)
+        return Fit(model, history, backend, batching, plan.members())
 
     def _preprocess(self) -> tuple[Preprocessor, Preparation, Setup]:
         """Features are prepared on the CPU, whatever the device."""

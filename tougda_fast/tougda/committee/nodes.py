@@ -1,0 +1,195 @@
+"""The features and the members for classifying the nodes of a graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+import torch
+
+from tougda_fast.data import structure
+from tougda_fast.data.arrays import Array
+from tougda_fast.data.blocks import column_moments
+from tougda_fast.preprocessing import transforms
+from tougda_fast.preprocessing.bases import Covariance
+from tougda_fast.preprocessing.gates import EdgeGates
+from tougda_fast.preprocessing.neighbourhoods import Neighbourhoods
+from tougda_fast.preprocessing.normal_scores import NormalScores, fit_normal_scores
+from tougda_fast.preprocessing.preparation import Preparation, bag_of_words, log_weights
+from tougda_fast.tougda.committee.members import Committee, Known, Member
+from tougda_fast.tougda.committee.models import (
+    PENALTIES,
+    Features,
+    Ridge,
+    forest_member,
+    ridge_member,
+    rows_at,
+    self_trained_member,
+)
+from tougda_fast.tougda.committee.neighbour_prior import NeighbourPrior
+from tougda_fast.tougda.settings import TougdaSettings
+
+_SMOOTH_WIDTH, _PRINCIPAL_WIDTH = 64, 96  # wider gained nothing on six kinds of bags of words
+_WIDEST_TABLE = 512  # a projection can lose the one column that matters, so narrower ones stay
+_MOST_KNOWN = 20_000
+_LEAF_SIZE = 20  # smaller leaves fit the source better, and transfer worse
+_EVIDENCE = 3  # nats, in all: a likelihood ratio of 20
+_ROUNDS = 4  # of self-training
+# Smoothed rows are not independent, so leave-one-out would choose too small a penalty for them.
+_SMOOTHED_PENALTIES = {"two hops": [1.0], "PageRank": [1.0], "deep PageRank": [3.0]}
+
+
+class _Layout(NamedTuple):
+    """The columns of the prepared features."""
+
+    own: slice
+    plain: slice  # those of `own` that were not chosen with the edges in view
+    table: slice | None  # the columns that are no projection, with the centralities
+    near: slice  # a node's own, its centralities, and one step of smoothing
+    one_hop: slice
+    pagerank: slice
+    deep: slice
+
+
+def node_committee(pair: Preparation, settings: TougdaSettings) -> Committee:
+    """Prepare the pair's features in place, and fit the members to them."""
+    layout = _prepare(pair, settings)
+    known = Known.of(pair.labels, _MOST_KNOWN)
+    domains = pair.source, pair.target
+
+    def columns(span: slice) -> Features:
+        return pair.source.x[:, span], pair.target.x[:, span]
+
+    source, target = (
+        transforms.diffused(x, transforms.adjacency_of(domain))
+        for x, domain in zip(columns(layout.one_hop), domains, strict=True)
+    )
+    smoothed = {
+        "two hops": (source, target),
+        "PageRank": columns(layout.pagerank),
+        "deep PageRank": columns(layout.deep),
+    }
+    own = _own_features(columns(layout.own), known, settings.align)
+    members = [member._replace(source=member.source[known.rows]) for member in own]
+    if known.skill(ridge_member("", columns(layout.plain), known)) * len(known.rows) < _EVIDENCE:
+        smoothed = {}  # smoothing turns even noise into a mark of each community in the source
+    trees = []
+    if layout.table:
+        leaf_size = min(_LEAF_SIZE, 1 + len(known.rows) // _LEAF_SIZE)
+        trees.append(forest_member("trees", columns(layout.table), known, leaf_size))
+    members += [*trees, ridge_member("neighbours", columns(layout.near), known)]
+    members += [ridge_member(n, x, known, _SMOOTHED_PENALTIES[n]) for n, x in smoothed.items()]
+    if not (settings.meta and smoothed):
+        return Committee.of(members, known, by_agreement=settings.meta)
+
+    graphs = [NeighbourPrior(domain) for domain in domains]
+    priors = _neighbour_priors(own, graphs, known)
+    first = Committee.of(members + priors, known, by_agreement=True)
+
+    def retrained(name: str, x: Features, teacher: Committee) -> Member:
+        penalties = _SMOOTHED_PENALTIES.get(name, PENALTIES)
+        return self_trained_member(name, x, known, teacher.joint, settings.align, penalties)
+
+    teacher = first
+    for _ in range(_ROUNDS):
+        taught = [retrained(name, x, teacher) for name, x in smoothed.items()]
+        teacher = Committee.of(taught, known, by_agreement=True)
+    teacher = Committee.of([*taught, first.joint], known, by_agreement=True)
+    taught.append(retrained("neighbours", columns(layout.near), teacher))
+    taught.append(again := retrained("own features", columns(layout.own), teacher))
+    again = again._replace(source=own[0].source.index_copy(0, known.rows, again.source))
+    taught += [*_neighbour_priors([again], graphs, known), priors[0], *trees]
+    return first.revised(Committee.of(taught, known, by_agreement=True))
+
+
+def _own_features(x: Features, known: Known, align: bool) -> list[Member]:
+    """Members with a row for every source node, since unlabelled ones are neighbours too.
+
+    A gap between the domains' means is an offset, to be removed, or other class proportions, to be
+    kept. So one member takes it for the second, and one for the first.
+    """
+    ridge = Ridge.fit(rows_at(x[0], known.rows), known.labels, len(known.priors), PENALTIES)
+    source = ridge.scores(x[0]).index_copy_(0, known.rows, ridge.left_out)
+    targets = {"own features": ridge.scores(x[1])}
+    if align:
+        gap = source.mean(0) - targets["own features"].mean(0)
+        targets["own features, centred"] = targets["own features"] + gap
+    together = known.calibrated("", ridge.left_out, torch.cat([source, *targets.values()])).target
+    source, *probabilities = together.split([len(source), *[len(x[1])] * len(targets)])
+    return [Member(name, source, p) for name, p in zip(targets, probabilities, strict=True)]
+
+
+def _neighbour_priors(
+    own: list[Member], graphs: list[NeighbourPrior], known: Known
+) -> list[Member]:
+    """Each is rehearsed: the same fit without labels is made on the source, and scored there."""
+    source = graphs[0].posterior(own[0].source, known.priors)
+    targets = [graphs[1].posterior(member.target, known.priors) for member in own]
+    members = [
+        Member(member.name.replace("own features", "neighbour prior"), source[known.rows], target)
+        for member, target in zip(own, targets, strict=True)
+    ]
+    source, target = graphs[0].smoothed(source), graphs[1].smoothed(torch.stack(targets).mean(0))
+    members.append(Member(f"{members[0].name}, smoothed", source[known.rows], target))
+    return [known.recalibrated(member) for member in members]
+
+
+def _prepare(pair: Preparation, settings: TougdaSettings) -> _Layout:
+    log_weights(pair)
+    featureless, projected = pair.featureless(), 0
+    if not featureless:
+        projected = _narrow(pair)
+        pair.apply(transforms.Centring(column_moments(pair.source.x)[0].astype(np.float32)))
+    own = 0 if featureless else pair.source.x.shape[1]
+    pair.apply(*_centrality_ranks(pair, alone=featureless))
+    width = pair.source.x.shape[1]
+    own = own or width
+
+    basis = np.zeros((width, min(own, _SMOOTH_WIDTH)), np.float32)
+    if own <= _SMOOTH_WIDTH or projected == own:  # a projection starts with those directions
+        np.fill_diagonal(basis, 1)
+    else:
+        domains = [d._replace(x=d.x[:, :own]) for d in (pair.source, pair.target)]
+        basis[:own] = Covariance(domains).directions(_SMOOTH_WIDTH, steps=4)
+    if settings.gates and not featureless:
+        pair.fit_each(lambda domain: EdgeGates.fit(domain, own))
+    pair.fit_each(lambda domain: Neighbourhoods.fit(domain, basis), shared=not settings.align)
+
+    one_hop, pagerank, deep = (
+        slice(width + k * basis.shape[1], width + (k + 1) * basis.shape[1]) for k in range(3)
+    )
+    table = None if projected == own else slice(projected, one_hop.stop)
+    plain = slice(_SMOOTH_WIDTH if projected else 0, own)
+    return _Layout(slice(own), plain, table, slice(one_hop.stop), one_hop, pagerank, deep)
+
+
+def _narrow(pair: Preparation) -> int:
+    """Score the columns, and project any bag of words. Returns the width of that projection."""
+    in_bag, idf = bag_of_words(pair.source.x, pair.target.x)
+    tables = (transforms.columns_of(d.x, ~in_bag) for d in (pair.source, pair.target))
+    pair.apply(NormalScores(in_bag, idf, *fit_normal_scores(*tables)))
+    wide = len(in_bag) if (~in_bag).sum() > _WIDEST_TABLE else int(in_bag.sum())
+    if not wide:
+        return 0
+    whole = wide == len(in_bag)
+    domains = [d if whole else d._replace(x=d.x[:, :wide]) for d in (pair.source, pair.target)]
+    covariance = Covariance(domains)
+    parts = covariance.directions(_SMOOTH_WIDTH, steps=4), covariance.directions(_PRINCIPAL_WIDTH)
+    basis = np.hstack(parts)
+    sample = sp.vstack([sp.csr_array(d.x[:: 1 + d.x.shape[0] // 2000]) for d in domains]) @ basis
+    basis /= np.sqrt(sample.var(axis=0).mean()) + 1e-12  # to the scale of the other columns
+    kept = np.eye(len(in_bag) - wide, dtype=np.float32)
+    pair.apply(transforms.Projection(scipy.linalg.block_diag(basis, kept)[: len(in_bag)]))
+    return basis.shape[1]
+
+
+def _centrality_ranks(pair: Preparation, alone: bool) -> list[transforms.Transform]:
+    levels = (np.arange(256) + 0.5) / 256
+
+    def quantiles(edge_index: torch.Tensor, nodes: int) -> Array:
+        return np.quantile(structure.centralities(edge_index, nodes), levels, axis=0).T.copy()
+
+    return [
+        transforms.CentralityRanks(quantiles(d.edge_index, d.x.shape[0]), alone)
+        for d in (pair.source, pair.target)
+    ]
