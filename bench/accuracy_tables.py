@@ -15,7 +15,7 @@ def _table(title, frame):
 
 
 def _mean_and_spread(runs, rows, figure):
-    """Pairs are averaged within a family and a seed, and then families. The spread is over seeds."""
+    """Pairs are averaged within a family, and then families. The spread is over seeds."""
     levels = list(dict.fromkeys([rows, "variant", "seed", "family"]))
     per_seed = 100 * runs.groupby(levels)[figure].mean().dropna().groupby(levels[:3]).mean()
     cells = per_seed.groupby([rows, "variant"]).agg(

@@ -35,7 +35,7 @@ def _suites():
 
 
 def _wild():
-    """Those of `wild/pairs.tsv` under TOUGDA_DATA, if it is there. docs/accuracy.md describes it."""
+    """Those of `wild/pairs.tsv` under TOUGDA_DATA, if it is there: see docs/accuracy.md."""
     index = Path(os.environ.get("TOUGDA_DATA", "")) / "wild" / "pairs.tsv"
     lines = index.read_text("utf-8").splitlines() if index.exists() else []
     for row in csv.DictReader(lines, delimiter="\t"):

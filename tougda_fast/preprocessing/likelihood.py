@@ -11,6 +11,8 @@ from torch import Tensor
 from tougda_fast.data.arrays import Array
 
 _ITERATIONS = 25  # of L-BFGS, on a handful of weights
+_MOST_VALUES = 200_000  # samples times classes; more would hardly move so few parameters
+_LEAST_SAMPLES = 2000
 _PENALTY = 0.1  # per squared parameter, in nats: it only matters where samples are few
 
 
@@ -35,6 +37,9 @@ def fit_log_linear(terms: Tensor, evidence: Tensor, priors: Tensor) -> LogLinear
         evidence: `[classes, samples]`, the likelihood of what was seen of a sample, given a class.
         priors: `[classes]`, the probabilities that the bias starts from and is pulled towards.
     """
+    if terms.shape[2] > (most := max(_MOST_VALUES // len(priors), _LEAST_SAMPLES)):
+        some = torch.randperm(terms.shape[2])[:most]
+        terms, evidence = terms[..., some], evidence[:, some]
     count, samples = len(terms), terms.shape[2]
     scale = 1 / terms.flatten(1).std(1).clamp(min=1e-6)
 

@@ -117,10 +117,12 @@ class _Student(torch.nn.Module):
                 known.calibrated(NETWORK, source[known.rows], target),
                 others._replace(source=others.source[self._held_out]),
             ]
-            # It has learned from the others, so it replaces them as far as self-training counts,
-            # unless it does worse than they do on the labels that it has not seen.
-            as_good = min(1.0, 2 * float(weigh(members, known, by_agreement=False)[0]))
-            weight = from_first(torch.tensor(as_good * self._committee.separation))
+            weight = weigh(members, known, by_agreement=False)[0]
+            if self._task.settings.meta:
+                # It has learned from the others, so it replaces them as far as self-training
+                # counts, unless it does worse than they do on the labels that it has not seen.
+                weight = (2 * weight).clamp(max=1) * self._committee.separation
+            weight = from_first(weight)
             self.network_weight.copy_(weight)
             votes = votes.lerp(_softened(members[0].target, votes), weight)
         self.votes.copy_(from_first(votes))

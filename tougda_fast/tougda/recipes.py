@@ -52,7 +52,7 @@ _MEASUREMENTS = (
     },
 )
 _LEAST_EPOCHS, _MOST_EPOCHS = 8, 200  # every graph is seen often, and a small set not by heart
-_WIDEST = 256  # the network has a column for each class up to this, so time is linear in classes
+_WIDEST = 128  # the network has a column for each class up to this, so time is linear in classes
 
 
 def _prepare_auto(given: RecipeInput) -> Setup:

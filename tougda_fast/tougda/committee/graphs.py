@@ -19,6 +19,7 @@ from tougda_fast.preprocessing.transforms import WeisfeilerLehmanLabels, dense
 from tougda_fast.tougda.committee.members import Committee, Known, Member
 from tougda_fast.tougda.committee.models import (
     Features,
+    Kernel,
     forest_member,
     kernel_member,
     ridge_member,
@@ -28,6 +29,7 @@ from tougda_fast.tougda.settings import TougdaSettings
 
 _MOST_KNOWN = 6000  # a kernel's cost is cubic in these. The network member learns from all.
 _MOST_LABELS, _LABELS_FOR_TREES = 1 << 15, 1024  # of the Weisfeiler-Lehman labels
+_FRAGMENT_DEPTH = 2  # the radius of the usual molecular fingerprint, ECFP4
 _COMMON = 8  # graphs that must share a kind of node before it is one
 _WIDEST = 64  # wider node features are projected at random before they are summarised
 _WAVES = 256  # random Fourier features, for nodes and again for edges
@@ -61,10 +63,8 @@ def graph_committee(pair: Preparation, settings: TougdaSettings, measured: bool)
     colours = [*map(labeller.colours, _flags_alone(pair) if measured else domains)]
     together, graph = np.concatenate(colours), pair.graph_of_each[0]
     labels, counts = _count(together, graph)
-    members = [_tanimoto_member("subtrees", counts, sources, known)]
-    if settings.subtree_depth > 1:
-        small = _count(together[:, :2], graph)[1]
-        members.append(_tanimoto_member("small subtrees", small, sources, known))
+    present = _count(together[:, : 1 + _FRAGMENT_DEPTH], graph)[1].sign()
+    members = [_tanimoto_member(counts, sources, known), _fragment_member(present, sources, known)]
 
     if measured:
         if pair.source.edge_attr is not None or pair.source.edge_weight is not None:
@@ -119,7 +119,7 @@ def _flags_alone(pair: Preparation) -> list[Prepared]:
     return domains
 
 
-def _tanimoto_member(name: str, counts: Matrix, sources: int, known: Known) -> Member:
+def _tanimoto_member(counts: Matrix, sources: int, known: Known) -> Member:
     """The kernel is the sum of two graphs' lesser counts over the sum of their greater ones."""
     # With a column for each label's first copy, second copy and so on, the first is a dot product.
     cells = counts.tocoo()
@@ -128,20 +128,41 @@ def _tanimoto_member(name: str, counts: Matrix, sources: int, known: Known) -> M
     column = copies[cells.col[cell]] + np.arange(len(cell)) - starts[cell]
     shape = counts.shape[0], copies[-1]
     rows = sp.csr_array((np.ones(len(cell), np.float32), (cells.row[cell], column)), shape)
-    sizes = torch.from_numpy(rows.sum(axis=1))
+    sizes, products = torch.from_numpy(rows.sum(axis=1)), _products(rows, sources, known)
+
+    def kernel(domain: int, places: Tensor) -> Tensor:
+        shared = products(domain, places)
+        return shared.div_(
+            (sizes[places + domain * sources, None] + sizes[known.rows]).sub_(shared)
+        )
+
+    return kernel_member("subtrees", kernel, shape[0] - sources, known)
+
+
+def _fragment_member(present: Matrix, sources: int, known: Known) -> Member:
+    """Linear in which small subtrees a graph holds, so that it serves graphs of other sizes too."""
+    products, usual = _products(present, sources, known), float(present[:sources].sum() / sources)
+
+    def kernel(domain: int, places: Tensor) -> Tensor:
+        return products(domain, places).div_(2 * usual)  # its graphs share more, so shrink it more
+
+    return kernel_member("fragments", kernel, present.shape[0] - sources, known)
+
+
+def _products(rows: Matrix, sources: int, known: Known) -> Kernel:
+    """The linear kernel of sparse rows, which hold the source's graphs and then the target's."""
     # A sparse product is slow on the columns that many graphs hold, and a dense one on the rest.
-    common = rows.sum(axis=0) > shape[0] / 30
+    common = rows.sum(axis=0) > rows.shape[0] / 30
     often, seldom = rows[:, common], rows[:, ~common]
     fitted = known.rows.numpy()
     often_known, seldom_known = torch.from_numpy(often[fitted].toarray()), seldom[fitted].T.tocsr()
 
     def kernel(domain: int, places: Tensor) -> Tensor:
         chosen = places.numpy() + domain * sources
-        shared = torch.from_numpy((seldom[chosen] @ seldom_known).toarray())
-        shared.addmm_(torch.from_numpy(often[chosen].toarray()), often_known.T)
-        return shared.div_((sizes[chosen, None] + sizes[fitted]).sub_(shared))
+        products = torch.from_numpy((seldom[chosen] @ seldom_known).toarray())
+        return products.addmm_(torch.from_numpy(often[chosen].toarray()), often_known.T)
 
-    return kernel_member(name, kernel, shape[0] - sources, known)
+    return kernel
 
 
 def _narrow_nodes(pair: Preparation) -> list[Tensor]:

@@ -21,6 +21,8 @@ _TREES = 100
 _LEAF_VALUES = 100_000  # of a tree. Leaves grow with the classes, so that memory does not.
 
 Features = tuple[Array, Array]  # [samples, width], of the whole source and the whole target
+# From a domain (0 for the source, 1 for the target) and rows of it, to [rows, known samples].
+Kernel = Callable[[int, Tensor], Tensor]
 
 
 class Ridge(NamedTuple):
@@ -102,13 +104,8 @@ def self_trained_member(
     return known.calibrated(f"{name}, self-trained", on_source, on_target)
 
 
-def kernel_member(
-    name: str, kernel: Callable[[int, Tensor], Tensor], num_target: int, known: Known
-) -> Member:
-    """Kernel ridge regression.
-
-    `kernel(domain, rows)` is `[rows, known samples]`, for the source (0) or the target (1).
-    """
+def kernel_member(name: str, kernel: Kernel, num_target: int, known: Known) -> Member:
+    """Kernel ridge regression."""
     gram = kernel(0, known.rows)
     gram.diagonal().add_(_KERNEL_PENALTY)
     inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))

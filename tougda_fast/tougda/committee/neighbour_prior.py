@@ -16,7 +16,6 @@ from tougda_fast.preprocessing.likelihood import fit_log_linear
 from tougda_fast.preprocessing.transforms import graph_of
 
 _FAR_STEPS = 6
-_MOST_NODES = 20_000  # that the handful of parameters is fitted to
 
 
 class NeighbourPrior:
@@ -37,8 +36,7 @@ class NeighbourPrior:
         """`[nodes, classes]`, from probabilities of that shape that assume these class priors."""
         terms = torch.stack([term.T for term in self._terms(own - own.mean(0))])
         evidence = ((own + 1e-7) / priors).T.contiguous()
-        some = torch.randperm(len(own))[:_MOST_NODES]
-        prior = fit_log_linear(terms[..., some], evidence[:, some], priors)
+        prior = fit_log_linear(terms, evidence, priors)
         return normalize((prior.logits(terms).softmax(0) * evidence).T.contiguous(), p=1)
 
     def smoothed(self, probabilities: Tensor) -> Tensor:
