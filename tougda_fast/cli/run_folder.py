@@ -23,6 +23,7 @@ from tougda_fast.files import (
     write_json,
     write_result,
 )
+from tougda_fast.persistence.migrations import without_retired
 from tougda_fast.training.checkpoint import restart_path
 
 FORMAT_VERSION = 2
@@ -81,10 +82,11 @@ class RunFolder:
         if record["run_format_version"] > FORMAT_VERSION:
             raise InputError(f"{self.path} is from a newer tougda_fast. Upgrade to resume it.")
         command = recorded_in(record["run_format_version"])
+        recorded = without_retired(record["command"])
         if changed := [
             f"the {name}'s data" if name in ("source", "target") else f"--{name.replace('_', '-')}"
-            for name in sorted({*command, *record["command"]})
-            if command.get(name) != record["command"].get(name)
+            for name in sorted({*command, *recorded})
+            if command.get(name) != recorded.get(name)
         ]:
             raise InputError(
                 f"The run in {self.path} differs from this one in {', '.join(changed)}. "

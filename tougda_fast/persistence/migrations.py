@@ -56,10 +56,11 @@ def migrated(saved: Description, tensors: dict[str, Tensor]) -> Description:
     if saved["format_version"] == 1:
         _check_format_1(saved, tensors)
         saved = _from_format_1(saved)
-    return saved | {key: _without_retired(saved[key]) for key in ("arguments", "settings")}
+    return saved | {key: without_retired(saved[key]) for key in ("arguments", "settings")}
 
 
-def _without_retired(settings: Changes) -> Changes:
+def without_retired(settings: Changes) -> Changes:
+    """Saved settings, under today's names and without those that no longer exist."""
     renamed = {RETIRED_SETTINGS.get(name, name): value for name, value in settings.items()}
     return {name: value for name, value in renamed.items() if name is not None}
 
