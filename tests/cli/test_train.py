@@ -187,3 +187,13 @@ def test_an_archive_that_claims_to_expand_hugely_is_one_message(train, tables):
 )
 def test_a_mistake_in_the_flags_is_one_message(train, tables, flags, words):
     assert words in train(*flags, fails=True).message
+
+
+def test_the_reports_notes_name_flags(train, tables):
+    for folder in tables:
+        nodes = predictions(folder / "nodes.csv")
+        nodes["seen"] = [f"2020-{1 + k % 12:02}-{1 + k % 28:02}" for k in range(len(nodes))]
+        nodes.to_csv(folder / "nodes.csv", index=False)
+    train("--out", "run")
+    page = Path("run/report.html").read_text()
+    assert "pass --categorical" in page and "categorical=" not in page

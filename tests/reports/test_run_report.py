@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.fixtures.pairs import QUICK, read_pair
-from tests.reports.pages import rows, sections_of, text
+from tests.reports.pages import rows, sections_of, skip_drawing, text
 from tougda_fast import TOUGDA, Domain
 from tougda_fast.evaluation.scores import score
 from tougda_fast.reports.run_report import run_report
@@ -84,3 +84,20 @@ def test_the_smallest_pair_can_be_drawn(settings):
     no_edges = np.zeros((2, 0), int)
     _, sections = drawn(Domain(no_edges, y=[0, 1]), Domain(no_edges, y=[7]), **settings)
     assert "no edges" in text(sections["Edges kept and dropped"])
+
+
+def test_every_member_is_shown_and_the_bars_fall_with_the_weights(hostile):
+    _, model, sections = hostile
+    section, weights = sections["The committee"], model.members_
+    shown = sorted((name for name in weights if weights[name] >= 0.005), key=weights.get)[::-1]
+    assert rows(section) == [[name, f"{100 * weights[name]:.1f} %"] for name in shown]
+    assert all(name in text(section) for name in weights)
+    assert "before any smoothing" in text(sections["Edges kept and dropped"])
+
+
+@pytest.mark.parametrize("arguments", [{"recipe": "paper"}, {"method": "gcn"}], ids=str)
+def test_a_model_without_a_committee_is_not_said_to_have_one(tmp_path, monkeypatch, arguments):
+    skip_drawing(monkeypatch)
+    model, sections = drawn(*read_pair("table", tmp_path), **arguments)
+    page = " ".join(map(text, sections.values()))
+    assert model.members_ == {} and "committee" not in page and "any smoothing" not in page

@@ -10,6 +10,7 @@ from tougda_fast import __version__
 from tougda_fast.backends.choice import resolve_device
 from tougda_fast.cli.arguments import Train
 from tougda_fast.cli.display import print_result, progress_bars, say, say_read, saying_the_log
+from tougda_fast.cli.flags import naming_flags
 from tougda_fast.cli.kernels import load_kernels
 from tougda_fast.cli.run_folder import RunFolder
 from tougda_fast.data import Domain, load_pair
@@ -112,7 +113,7 @@ class _Training:
         plain = SourceOnly(model, source)
         self._fit(plain.model, plain.visible, "source-only")
         result = result | {"kept_seed": model.seed} | plain.figures(target, probabilities)
-        page = run_report(model, plain.model, source, target, probabilities, result)
+        page = run_report(model, plain.model, source, target, probabilities, result, naming_flags)
         folder.keep_report(page)
         return result
 

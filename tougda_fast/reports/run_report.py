@@ -1,6 +1,7 @@
 """A run's `report.html`: what one fit did, and how far to trust it."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from tougda_fast.data.arrays import Array
 from tougda_fast.estimator import TOUGDA
 from tougda_fast.evaluation.scores import readable
 from tougda_fast.nn.encoder import GIBEncoder
+from tougda_fast.preprocessing.gates import EdgeGates
 from tougda_fast.reports import embeddings
 from tougda_fast.reports.charts import Histogram, Lines, Panels
 from tougda_fast.reports.page import render
@@ -29,6 +31,7 @@ def run_report(
     target: Domain,
     probabilities: Array,
     result: dict[str, Any],
+    reword: Callable[[str], str] = str,
 ) -> str:
     """Make the report of one fit.
 
@@ -38,12 +41,18 @@ def run_report(
         source, target: Their domains. If the target has labels, the page shows scores.
         probabilities: The model's `[samples, classes]` prediction for the target.
         result: What `tougda train --json` prints.
+        reword: Applied to each note on the data. The command line names its flags with it.
 
     Returns:
         A self-contained HTML page.
     """
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     classes = model.classes_
+    notes = {
+        "Source": [source.describe(), *source.notes],
+        "Target": [target.describe(), *target.notes],
+        "Both": model.model_.preprocessor.notes,
+    }
     return render(
         "run_report.html",
         model=model,
@@ -53,7 +62,8 @@ def run_report(
         runs=len(result["runs"]),
         result=readable(result | {"mean_confidence": float(confidence.mean())}),
         confusion=None if target.y is None else _confusion(classes, target, probabilities),
-        coding_notes=model.model_.preprocessor.notes,
+        notes={about: [*map(reword, lines)] for about, lines in notes.items() if lines},
+        members=sorted(model.members_.items(), key=lambda member: -member[1]),
         proportions=_class_proportions(classes, source, predicted),
         histogram=Histogram(confidence, 1 / len(classes), 1),
         confident={least: int((confidence >= least).sum()) for least in _CONFIDENCE_THRESHOLDS},
@@ -120,6 +130,7 @@ class _Edge(NamedTuple):
 
 class _Gates(NamedTuple):
     mean: float
+    act_before_smoothing: bool  # besides those in the network's layers
     most_kept: list[_Edge]
     least_kept: list[_Edge]
 
@@ -143,7 +154,8 @@ def _gates(model: TOUGDA, target: Domain, predicted: Array) -> _Gates | str:
         return _Edge([(predicted[k], target.ids[k]) for k in samples.tolist()], nodes, kept[edge])
 
     most, least = (gated[_lowest(sign * kept[gated], _LISTED_EDGES)] for sign in (-1, 1))
-    return _Gates(kept[gated].mean(), [*map(described, most)], [*map(described, least)])
+    early = any(isinstance(t, EdgeGates) for t in model.model_.preprocessor.transforms["target"])
+    return _Gates(kept[gated].mean(), early, [*map(described, most)], [*map(described, least)])
 
 
 def _lowest(values: Array, count: int) -> Array:
