@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from tougda_fast import Domain
+from tougda_fast.data.generated import generated_network
 from tougda_fast.loaders.batching import Prepared
 
 
@@ -57,3 +58,14 @@ def mapped(array, path):
     """The array, read-only, from a file."""
     np.save(path, array)
     return np.load(path.with_suffix(".npy"), mmap_mode="r")
+
+
+def measured_network(nodes, proportions=(1, 1, 1), gap=1.5, seed=0, **options):
+    """A generated graph with a column for each class, which is `gap` higher for its members."""
+    graph = generated_network(nodes, proportions, seed=seed, **options)
+    x = np.random.default_rng(seed + 1000).normal(gap * np.eye(len(proportions))[graph.y])
+    return Domain(graph.edge_index, x, graph.y)
+
+
+def prepared(x, edge_index, edge_weight=None):
+    return Prepared(np.asarray(x, np.float32), torch.as_tensor(edge_index), edge_weight, None, None)

@@ -101,7 +101,9 @@ def shortened(monkeypatch):
 
     def briefly(trainer):
         *prepared, setup = prepare(trainer)
-        brief = replace(setup.settings, epochs=1, pretrain_epochs=1, cluster_epochs=1)
+        brief = replace(
+            setup.settings, epochs=1, pretrain_epochs=1, cluster_epochs=1, distil_epochs=1
+        )
         return *prepared, setup._replace(settings=brief)
 
     monkeypatch.setattr(Trainer, "_preprocess", briefly)

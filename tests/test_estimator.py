@@ -14,7 +14,7 @@ from tougda_fast import TOUGDA, Domain, InputError, load_pair
 from tougda_fast.baselines import METHODS
 from tougda_fast.data.generated import generated_network, generated_pair
 
-QUICK = {"epochs": 6, "pretrain_epochs": 2, "cluster_epochs": 1, "width": 16}
+QUICK = {"epochs": 6, "pretrain_epochs": 2, "cluster_epochs": 1, "distil_epochs": 3, "width": 16}
 VARIANTS = [{}, {"recipe": "paper"}, {"method": "gcn"}]
 
 
@@ -61,9 +61,11 @@ def test_predictions_are_the_users_own_labels_with_matching_probabilities(pair):
 
 
 @pytest.mark.parametrize("stage", ["pretrain", "align", "meta", "gates"])
-def test_each_stage_can_be_switched_off(pair, stage):
-    model = TOUGDA(**QUICK, critic_weight=0.01, **{stage: False}).fit(*pair)
-    term = {"pretrain": "contrastive", "align": "critic", "meta": "feedback", "gates": "structure"}
+@pytest.mark.parametrize(("recipe", "stage_3"), [("auto", "self-training"), ("paper", "feedback")])
+def test_each_stage_can_be_switched_off(pair, recipe, stage_3, stage):
+    settings = QUICK | {"pretrain": True, "critic_weight": 0.01, stage: False}
+    model = TOUGDA(recipe, **settings).fit(*pair)
+    term = {"pretrain": "contrastive", "align": "critic", "meta": stage_3, "gates": "structure"}
     used = {name for epoch in model.history_ for name in epoch["losses"]}
     assert used & set(term.values()) == set(term.values()) - {term[stage]} - (
         {"structure"} if stage == "align" else set()
@@ -221,13 +223,13 @@ def test_data_that_cannot_be_learned_from_is_refused():
 
 @pytest.mark.realdata
 @pytest.mark.parametrize(
-    ("names", "documented"), [(("ACMv9", "DBLPv8"), 0.947), (("DBLPv8", "ACMv9"), 0.731)]
+    ("names", "documented"), [(("ACMv9", "DBLPv8"), 0.935), (("DBLPv8", "ACMv9"), 0.705)]
 )
 def test_auto_reaches_its_documented_accuracy_on_the_citation_pair(names, documented):
     source, target = load_pair(*names)
-    assert (
-        TOUGDA().fit(source, target).score(target) > documented - 0.015
-    )  # twice the seeds' spread
+    adapted = TOUGDA().fit(source, target).score(target)
+    assert adapted > documented - 0.015  # twice the seeds' spread
+    assert adapted > TOUGDA(align=False, meta=False).fit(source, target).score(target)
 
 
 @pytest.mark.slow

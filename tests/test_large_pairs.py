@@ -8,7 +8,13 @@ from pathlib import Path
 import pytest
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")]
-BRIEF = {"epochs": 3, "pretrain_epochs": 1, "cluster_epochs": 1, "device": "cpu"}
+BRIEF = {
+    "epochs": 3,
+    "pretrain_epochs": 1,
+    "cluster_epochs": 1,
+    "distil_epochs": 2,
+    "device": "cpu",
+}
 
 
 def measure(*arguments, **settings):

@@ -1,6 +1,7 @@
 import errno
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import pandas as pd
 import pytest
 
 from tests.cli.commands import outcome, predictions, quick, snapshot
+from tests.fixtures.regenerate import CHECKPOINTED_PAIR, UNFINISHED_RUN_OF_FORMAT_1
+from tests.reports.pages import skip_drawing
 from tougda_fast import TOUGDA, Domain
 from tougda_fast.cli import run_folder
 from tougda_fast.cli.run_folder import RunFolder
@@ -66,11 +69,11 @@ def test_a_run_that_stops_at_any_write_resumes_to_the_same_end(
 
 
 def test_resuming_repeats_no_finished_epoch_or_run(train, tables, fail_write):
-    flags = "--runs", 2, "--out", "run", OFTEN
-    fail_write(13, KeyboardInterrupt())  # the record, one run and its figures, part of the next
+    flags = "--runs", 2, "--pretrain", True, "--out", "run", OFTEN
+    fail_write(14, KeyboardInterrupt())  # the record, one run and its figures, part of the next
     train(*flags, fails=True)
     said = train(*flags, "--resume").err
-    assert "Resuming from run/checkpoints/seed-0" in said and "seed-0: meta" in said
+    assert "Resuming from run/checkpoints/seed-0" in said and "seed-0: distillation" in said
     assert "seed-1" not in said and "seed-0: pre-training" not in said
 
 
@@ -78,7 +81,7 @@ def test_a_run_of_an_earlier_recipe_is_finished_under_todays(
     train, tables, fail_write, monkeypatch
 ):
     flags = "--runs", 2, OFTEN
-    fail_write(13, KeyboardInterrupt())  # the record, one run and its figures, part of the next
+    fail_write(10, KeyboardInterrupt())  # the record, one run and its figures, part of the next
     train(*flags, "--out", "run", fails=True)
     old = {name: content for name, content in snapshot("run").items() if "safetensors" in name}
 
@@ -250,3 +253,23 @@ def test_graph_columns_are_part_of_the_data_from_format_2_on(tmp_path, monkeypat
     (tmp_path / "checkpoints").mkdir()
     with pytest.raises(InputError, match="the target's data") if version > 1 else nullcontext():
         RunFolder(tmp_path).begin({}, before, after)
+
+
+def test_a_released_run_with_retired_settings_is_finished_under_todays_recipe(tougda, monkeypatch):
+    skip_drawing(monkeypatch)
+    source, target = CHECKPOINTED_PAIR
+    command = "train", "--source", source, "--target", target, "--epochs=4", "--width=8"
+    command += "--device=cpu", "--checkpoint-seconds=1e9", "--resume"
+    old = snapshot(shutil.copytree(UNFINISHED_RUN_OF_FORMAT_1, "run"))
+    assert b"edge_contrast" in old["run.json"]
+    assert "in --seed." in tougda(*command, "--out=run", "--seed=1", fails=True).message
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RunFolder, "keep_report", lambda *_: os.close(-1))
+        said = tougda(*command, "--out=run", fails=True).err
+    assert "from epoch 3" in said and "under today's recipe" in said
+    assert old.items() < snapshot("run").items()
+
+    tougda(*command, "--out=run")
+    tougda(*command, "--out=new")
+    assert outcome("run") == outcome("new") | {"run.json": old["run.json"]}

@@ -18,7 +18,7 @@ from tougda_fast.targets import Classification
 from tougda_fast.tougda import recipes
 from tougda_fast.training.recipe import RecipeInput
 
-BRIEF = {"epochs": 2, "pretrain_epochs": 1, "cluster_epochs": 1}
+BRIEF = {"epochs": 2, "pretrain_epochs": 1, "cluster_epochs": 1, "distil_epochs": 2}
 
 
 def network(kind, seed, nodes=300):

@@ -16,7 +16,7 @@ from tougda_fast.training.network import footprint
 from tougda_fast.training.settings import Settings
 
 CPU = torch.device("cpu")
-BRIEF = {"epochs": 2, "pretrain_epochs": 1, "cluster_epochs": 1}
+BRIEF = {"epochs": 2, "pretrain_epochs": 1, "cluster_epochs": 1, "distil_epochs": 2}
 SMALL_STEPS = {"fanout": 2, "hops": 1}
 
 

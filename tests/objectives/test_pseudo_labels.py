@@ -58,15 +58,6 @@ def test_the_anchor_undoes_a_bias_that_shows_on_the_source_and_settles(scale):
     assert shares[-10:] == pytest.approx([0.25] * 10, abs=0.04)
 
 
-@pytest.mark.parametrize("momentum", [0.0, 0.8])
-def test_distillation_teaches_the_squared_probabilities(momentum):
-    teacher, index = PseudoLabels(5, 2, momentum), torch.tensor([3, 1])
-    teacher(torch.tensor([[0.75, 0.25], [0.4, 0.6]]).log(), index)
-    logits, wanted = torch.randn(2, 2), torch.tensor([[0.9, 0.1], [4 / 13, 9 / 13]])
-    loss = teacher.distillation_loss(logits, index)
-    torch.testing.assert_close(loss, cross_entropy(logits, wanted))
-
-
 @pytest.mark.parametrize("rows", [9, 2000])
 @pytest.mark.parametrize("smoothing", [0.0, 0.3])
 def test_cross_entropy_is_the_same_for_few_rows_and_many(rows, smoothing):

@@ -10,6 +10,7 @@ import pytest
 from tests.fixtures.pairs import KINDS
 from tests.fixtures.regenerate import FORMAT_1, data_of
 from tougda_fast import TOUGDA, InputError
+from tougda_fast.persistence.migrations import RETIRED_SETTINGS
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -69,3 +70,14 @@ def test_columns_and_labels_that_are_now_read_otherwise_keep_their_meaning(tmp_p
     edges.to_csv(old / "data/edges.csv", index=False)
 
     np.testing.assert_array_equal(TOUGDA.load(old / "model").predict_proba(old / "data"), expected)
+
+
+def test_one_that_was_given_settings_since_retired_predicts_as_before_and_can_be_refitted(tmp_path):
+    index = shutil.copytree(FORMAT_1 / "table/model", tmp_path / "model") / "model.json"
+    saved = json.loads(index.read_text())
+    saved["arguments"] |= {name: saved["settings"][name] for name in RETIRED_SETTINGS}
+    index.write_text(json.dumps(saved))
+    model, data = TOUGDA.load(index.parent), data_of("table")
+    expected = np.loadtxt(FORMAT_1 / "table/probabilities.txt")
+    np.testing.assert_allclose(model.predict_proba(data), expected, atol=1e-5)
+    assert model.set_params(distil_epochs=1).fit(data, data).members_

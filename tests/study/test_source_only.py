@@ -22,8 +22,10 @@ def test_the_source_is_scored_with_its_own_statistics_not_the_targets():
 
 def test_agreement_is_the_share_of_equal_predictions_of_a_model_that_does_not_adapt(tmp_path):
     source, target = read_pair("table", tmp_path)
-    plain = SourceOnly(TOUGDA(epochs=2), source)
+    plain = SourceOnly(TOUGDA(epochs=2, distil_epochs=2), source)
     other = plain.model.fit(plain.visible, target).predict_proba(target)
     other[:9] *= -1
     assert plain.figures(target, other)["source_only_agreement"] == 36 / 45
-    assert [list(epoch["losses"]) for epoch in plain.model.history_] == [["source"]] * 2
+    losses = {name for epoch in plain.model.history_ for name in epoch["losses"]}
+    assert losses == {"source", "target votes", "source votes"}
+    assert not any(word in str(plain.model.members_) for word in ("self-trained", "prior"))

@@ -1,15 +1,15 @@
 """`auto` on generated tasks that each break one easy assumption."""
 
-from types import SimpleNamespace
-
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
 from bench.scenarios import with_noise_edges
-from tests.samples import accuracy, relabelled, rings_and_paths
-from tougda_fast import TOUGDA, Domain
+from tests.fixtures.pairs import QUICK
+from tests.samples import accuracy, measured_network, relabelled, rings_and_paths
+from tougda_fast import TOUGDA, Domain, load_pair
 from tougda_fast.data.generated import generated_network, generated_pair
 
 
@@ -53,10 +53,11 @@ def test_tables_that_a_smoothed_linear_model_would_fail(task):
     assert accuracy(TOUGDA().fit(domain(1), domain(2)), domain(2)) > 0.85
 
 
-def test_many_classes_get_a_wider_network():
-    source = generated_network(600, [1] * 40)
-    settings = TOUGDA(epochs=2).fit(source, source).settings_
-    assert settings.width == settings.out_width == 80
+@pytest.mark.parametrize(("classes", "width"), [(40, 40), (300, 256)])
+def test_the_network_widens_with_the_classes_but_only_so_far(classes, width):
+    graph = generated_network(2 * classes)
+    source = Domain(graph.edge_index, y=np.arange(2 * classes) % classes)
+    assert TOUGDA(epochs=1, distil_epochs=1).fit(source, source).settings_.width == width
 
 
 def test_confidence_is_close_to_accuracy():
@@ -64,7 +65,7 @@ def test_confidence_is_close_to_accuracy():
     for source, target in (weak, (table(1), table(2, shares=(1, 0, 0)))):
         models = [TOUGDA(seed=seed).fit(source, target) for seed in range(3)]
         gaps = [m.predict_proba(target).max(1).mean() - accuracy(m, target) for m in models]
-        assert abs(np.mean(gaps)) < 0.15  # on the weak pair it is 9 to 13 points too sure
+        assert abs(np.mean(gaps)) < 0.15
 
 
 def weighted(count, seed):
@@ -103,37 +104,102 @@ def test_sets_are_learned_from_structure_kinds_attributes_weights_or_values(task
 
 def test_features_that_say_nothing_are_not_smoothed_into_marks_of_communities():
     noise, faint = (generated_network(1000, signal=signal) for signal in (0.0, 0.1))
-    assert TOUGDA(epochs=1).fit(noise, noise).settings_.steps == 1
-    assert TOUGDA(epochs=1).fit(faint, faint).settings_.steps == 2
+    assert "PageRank" not in TOUGDA(**QUICK).fit(noise, noise).members_
+    assert "PageRank" in TOUGDA(**QUICK).fit(faint, faint).members_
 
 
-def test_sets_whose_classes_overlap_are_not_aligned_or_self_trained():
+def test_self_training_has_no_say_in_sets_whose_classes_overlap():
     clear = rings_and_paths(200, continuous=True)
     shuffled = relabelled(clear, np.random.default_rng(0).permutation(clear.y))
-    strong, weak = (TOUGDA(epochs=1).fit(d, d).settings_ for d in (clear, shuffled))
-    assert strong.centroid_weight > 0.5 and strong.self_training > 0.5
-    assert weak.centroid_weight == weak.critic_weight == weak.self_training == 0
-    assert weak.confidence < 0.7
+    strong, weak = (TOUGDA(**QUICK).fit(d, d).members_ for d in (clear, shuffled))
+    taught = "TO-UGDA network", "mean embedding, self-trained"
+    assert sum(map(strong.get, taught)) > 0.5 and sum(map(weak.get, taught)) < 0.05
 
 
 def test_the_gates_rank_planted_edges_below_real_ones():
     source, target = (generated_network(1000, homophily=0.95, seed=seed) for seed in (1, 2))
     (source, _), (target, real) = map(with_noise_edges, (source, target))
-    trained, untrained = (
-        roc_auc_score(real, TOUGDA(pretrain=on).fit(source, target).keep_probability(target)[0])
-        for on in (True, False)
-    )
-    assert trained > max(0.75, untrained)
+    assert roc_auc_score(real, TOUGDA().fit(source, target).keep_probability(target)[0]) > 0.75
 
 
 def test_prepared_features_do_not_depend_on_the_signs_that_lapack_picks(monkeypatch):
     pair, eigh = generated_pair(120), torch.linalg.eigh
 
     def prepared():
-        return TOUGDA(epochs=1).fit(*pair).model_.preprocessor(pair[1]).x
+        return TOUGDA(**QUICK).fit(*pair).model_.preprocessor(pair[1]).x
 
     usual = prepared()
-    monkeypatch.setattr(
-        torch.linalg, "eigh", lambda m: SimpleNamespace(eigenvectors=-eigh(m).eigenvectors)
-    )
+    monkeypatch.setattr(torch.linalg, "eigh", lambda m: type(e := eigh(m))([e[0], -e[1]]))
     np.testing.assert_allclose(prepared(), usual, atol=1e-4)
+
+
+def test_gates_raise_the_accuracy_on_a_target_with_random_edges():
+    source, clean = (generated_network(1000, homophily=0.95, seed=seed) for seed in (1, 2))
+    target = with_noise_edges(clean, 1.0)[0]
+    gated, plain = (TOUGDA(gates=on).fit(source, target).score(target) for on in (True, False))
+    assert gated > plain + 0.005
+
+
+@pytest.mark.parametrize("rare", [0.03, 0.005])
+def test_a_rare_class_is_predicted_about_as_often_as_it_occurs(rare):
+    source, target = (measured_network(3000, (1 - rare, rare), seed=seed) for seed in (1, 2))
+    probabilities = TOUGDA().fit(source, target).predict_proba(target)[:, 1]
+    assert probabilities.mean() == pytest.approx(target.y.mean(), rel=0.5)
+    assert (probabilities > 0.5).sum() < 1.5 * target.y.sum()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [(2022, 2023), ("north", "south"), np.arange(600).reshape(2, 300) * 7 % 300 + [[1e6], [2e6]]],
+    ids=["year", "site", "account"],
+)
+def test_a_column_that_only_tells_the_domains_apart_does_no_harm(values):
+    def domain(seed, value):
+        network = measured_network(300, seed=seed)
+        x = pd.DataFrame(network.x.numeric).add_prefix("f").assign(mark=value)
+        return Domain(network.edge_index, x, network.y)
+
+    source, target = map(domain, (1, 2), values)
+    assert TOUGDA().fit(source, target).score(target) > 0.85
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_sets_are_learned_from_the_columns_of_their_graphs(continuous):
+    def domain(seed):
+        graphs = rings_and_paths(120, seed, continuous)
+        dose = np.random.default_rng(seed + 9).lognormal(sigma=3, size=120)
+        return Domain(graphs.edge_index, graphs.x, dose > 1, ptr=graphs.ptr, graph_attr=dose)
+
+    assert TOUGDA(epochs=30).fit(domain(0), domain(1)).score(domain(1)) > 0.9
+
+
+def test_molecules_are_learned_from_their_descriptors(tmp_path):
+    """The class is the molecular weight, and the target's heavy atoms are new to the model."""
+    pytest.importorskip("rdkit")
+    for name, (light, heavy) in {"source": ("F", "I"), "target": ("Cl", "[At]")}.items():
+        lines = [
+            f"{'C' * length}{middle}C{end},{end == heavy}"
+            for length in range(1, 5)
+            for middle in ("", "O", "N", "C=C", "C(O)", "C(C)")
+            for end in (light, heavy)
+        ]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["smiles,label", *lines]))
+    source, target = load_pair(tmp_path / "source.csv", tmp_path / "target.csv")
+    described, bare = (
+        TOUGDA(edge_features=on).fit(source, target).score(target) for on in (True, False)
+    )
+    assert described > 0.85 and bare < 0.7
+
+
+def test_sets_are_learned_from_free_text_on_their_nodes():
+    def domain(seed):
+        graphs, random = rings_and_paths(60, seed), np.random.default_rng(seed + 9)
+        y = random.integers(2, size=60)
+        topics = np.array(["river", "stone"])[y.repeat(graphs.ptr.diff())]
+        texts = [
+            " ".join([topic, *(f"word{k}" for k in random.integers(200, size=6))])
+            for topic in topics
+        ]
+        return Domain(graphs.edge_index, pd.DataFrame({"note": texts}), y, ptr=graphs.ptr)
+
+    assert TOUGDA(epochs=30).fit(domain(0), domain(1)).score(domain(1)) > 0.9

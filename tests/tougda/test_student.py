@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -7,7 +8,8 @@ from sklearn.metrics import log_loss
 
 from tougda_fast import TOUGDA
 from tougda_fast.data.generated import generated_network, generated_pair
-from tougda_fast.objectives import MetaFeedback
+from tougda_fast.objectives import MetaFeedback, PseudoLabels
+from tougda_fast.targets import Classification
 from tougda_fast.training.task import Task
 
 
@@ -70,11 +72,14 @@ def test_feedback_compares_the_students_source_loss_before_and_after_its_step(mo
 def test_good_feedback_makes_the_teacher_surer_of_its_labels_and_bad_less_sure(monkeypatch):
     def teachers_confidence(feedback):
         monkeypatch.setattr(MetaFeedback, "forward", lambda *_: torch.tensor(feedback))
-        model, epochs = TOUGDA("paper", epochs=20, label_temperature=0.01, **BRIEF), []
+        model, epochs = TOUGDA("paper", epochs=20, **BRIEF), []
         target = model.fit(*pair, observer=epochs.append).model_.pack(pair[1])
         teacher = replace(model.model_, network=epochs[0].phase.network)
         return teacher.probabilities(target).max(axis=1).mean()
 
+    # Labels drawn in the teacher's own proportions would pull it nowhere on average.
+    greedy = partial(PseudoLabels, temperature=0.01)
+    monkeypatch.setattr(Classification, "pseudo_labels", lambda t, n, *_: greedy(n, t.outputs))
     pair = generated_pair(100)
     bad, none, good = map(teachers_confidence, (-1.0, 0.0, 1.0))
     assert bad + 0.05 < none < good - 0.05

@@ -15,9 +15,11 @@ from tougda_fast.training import distributed
 
 NETWORKS = generated_pair(120)
 SETS = rings_and_paths(41, 0, continuous=True), rings_and_paths(17, 1, continuous=True)
+BRIEF = {"epochs": 2, "distil_epochs": 1}
 # The encoder draws nothing. The gates' KL is a mean over a rank's own edges, so it is off too.
-STILL = {"gate_mode": "mean", "dropout": 0.0, "noise": 0.0, "edge_contrast": 0.0, "beta": 0.0}
-STILL |= {"epochs": 3, "pretrain_epochs": 1, "cluster_epochs": 1, "critic_weight": 0.5}
+STILL = {"gate_mode": "mean", "dropout": 0.0, "noise": 0.0, "beta": 0.0}
+STILL |= {"epochs": 3, "pretrain_epochs": 1, "cluster_epochs": 1, "distil_epochs": 3}
+STILL |= {"pretrain": True, "critic_weight": 0.5}
 
 
 class Normalised(torch.nn.Module):
@@ -32,13 +34,13 @@ class Normalised(torch.nn.Module):
 FITS = {
     "still networks": (NETWORKS, {"batch_size": 32, "epoch_steps": 1, **STILL}),
     "still sets": (SETS, {"recipe": "paper", "batch_size": 64, **STILL}),
-    "networks": (NETWORKS, {"batch_size": 32, "epochs": 4}),
+    "networks": (NETWORKS, {"batch_size": 32, "epochs": 4, "distil_epochs": 3}),
     "paper networks": (NETWORKS, {"recipe": "paper", "epochs": 3, "pretrain_epochs": 1}),
-    "sets": (SETS, {"batch_size": 2, "epochs": 2}),  # some batches have one graph for two ranks
-    "running statistics": (SETS, {"encoder": Normalised, "batch_size": 16, "epochs": 2}),
+    "sets": (SETS, {"batch_size": 2, **BRIEF}),  # some batches have one graph for two ranks
+    "running statistics": (SETS, {"encoder": Normalised, "batch_size": 16, **BRIEF}),
 }
 FITS |= {
-    name: (SETS if "sets" in method.kinds else NETWORKS, {"method": name, "epochs": 1})
+    name: (SETS if "sets" in method.kinds else NETWORKS, {"method": name, **BRIEF, "epochs": 1})
     for name, method in all_methods().items()
     if method.samples
 }

@@ -98,7 +98,7 @@ def test_a_newer_checkpoint_asks_for_an_upgrade(pair, path):
 
 
 def test_a_release_that_adds_a_setting_resumes_an_older_checkpoint(pair, path, monkeypatch):
-    monkeypatch.setattr(recipes, "TougdaSettings", LaterSettings)
+    monkeypatch.setattr(recipes, "_AUTO", LaterSettings(**vars(recipes._AUTO)))
     epochs = []
     model = TOUGDA(**QUICK).fit(*pair, checkpoint=path, observer=epochs.append)
     assert (model.settings_.novelty, epochs[0].number) == (3, 4)

@@ -11,7 +11,7 @@ from tougda_fast.data.generated import generated_pair
 
 def run(_=None):
     source, target = generated_pair(100)
-    return TOUGDA(epochs=4).fit(source, target).predict_proba(target)
+    return TOUGDA(epochs=4, distil_epochs=4).fit(source, target).predict_proba(target)
 
 
 @contextmanager
