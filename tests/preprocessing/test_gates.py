@@ -41,7 +41,7 @@ def test_the_dot_products_give_the_cosines_of_ends_and_of_their_other_neighbours
 
     domain = tangled_network(40)
     linked = np.zeros((40, 40), bool)
-    linked[*domain.edge_index.numpy()] = True
+    linked[tuple(domain.edge_index.numpy())] = True
     linked = (linked | linked.T) & ~np.eye(40, dtype=bool)
     edges, centre = np.argwhere(linked), domain.x.mean(0)
     own = (domain.x - centre) / np.linalg.norm(domain.x - centre, axis=1, keepdims=True)
