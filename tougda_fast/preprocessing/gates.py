@@ -47,7 +47,7 @@ class EdgeGates(Transform, saved_name="edge-gates"):
             open_gates = cls(centre, np.zeros(2, np.float32), 0.0, 0.0, 1.0)
             return open_gates, open_gates(domain)
         ends = _Ends(domain, centre)
-        first, second = torch.randint(edges, (2, min(edges, _SAMPLED_EDGES)))
+        first, second = _drawn_edges(domain, (2, min(edges, _SAMPLED_EDGES)))
         real, rewired = ends.of_edges(), ends.of_rewired(first, second)
 
         similarities = torch.cat([real[:, first], rewired], dim=1)
@@ -69,6 +69,13 @@ class EdgeGates(Transform, saved_name="edge-gates"):
     def _applied(self, domain: Prepared, kept: Tensor) -> Prepared:
         given = 1.0 if domain.edge_weight is None else domain.edge_weight
         return domain._replace(edge_weight=given * kept / self.mean_kept, edge_kept=kept)
+
+
+def _drawn_edges(domain: Prepared, shape: tuple[int, int]) -> Tensor:
+    """Places of random edges: the same edges, in whatever order the domain lists them."""
+    keys = domain.edge_index[0] * domain.x.shape[0] + domain.edge_index[1]
+    drawn = torch.randint(len(keys), shape)
+    return drawn if (keys[:-1] <= keys[1:]).all() else keys.argsort(stable=True)[drawn]
 
 
 class _Ends:
