@@ -15,7 +15,7 @@ from torch.nn.functional import cosine_similarity, normalize
 
 from tougda_fast import ops
 from tougda_fast.data.arrays import Array
-from tougda_fast.data.blocks import column_moments
+from tougda_fast.data.blocks import by_columns, by_rows, column_moments
 from tougda_fast.loaders.batching import Prepared
 from tougda_fast.preprocessing.likelihood import fit_log_linear
 from tougda_fast.preprocessing.transforms import Transform, graph_of
@@ -86,9 +86,10 @@ class _Ends:
 
     def __init__(self, domain: Prepared, centre: Array) -> None:
         self._graph, (self._senders, self._receivers) = graph_of(domain), domain.edge_index
-        self._own = torch.from_numpy(domain.x[:, : len(centre)] - centre)
-        normalize(self._own, out=self._own)
-        self._around = ops.propagate(self._own, self._graph, norm="none")
+        x = domain.x[:, : len(centre)]
+        own = by_rows(lambda rows: normalize(torch.from_numpy(rows - centre)).numpy(), x)
+        around = by_columns(lambda part: ops.propagate(part, self._graph, norm="none"), own)
+        self._own, self._around = torch.from_numpy(own), torch.from_numpy(around)
 
     def of_edges(self) -> Tensor:
         """`[2, edges]`, from dot products, so that no tensor has a row of features an edge."""
