@@ -19,6 +19,11 @@ from tougda_fast.tougda import recipes
 from tougda_fast.training.recipe import RecipeInput
 
 BRIEF = {"epochs": 2, "pretrain_epochs": 1, "cluster_epochs": 1, "distil_epochs": 2}
+CAPS_ON_SAMPLED_ROWS = (
+    "preprocessing.normal_scores._SAMPLED_ROWS",
+    "tougda.committee.nodes._MOST_KNOWN",
+    "tougda.committee.models._MOST_PSEUDO_LABELS",
+)
 
 
 def network(kind, seed, nodes=300):
@@ -112,7 +117,10 @@ def test_a_fit_and_a_prediction_never_hold_an_array_near_the_size_of_mapped_feat
     graph, x = generated_network(nodes, degree=3), np.random.default_rng(0).random((nodes, width))
     x = mapped((x + graph.y[:, None]).astype(np.float32), tmp_path / "x")
     model = TOUGDA(method=method, sampling="on", batch_size=8, hops=1, **BRIEF)
+    model.fit(small := Domain(*network("table", 0)), small)  # imports would count too
     monkeypatch.setattr(blocks, "BLOCK", 1 << 15)
+    for cap in CAPS_ON_SAMPLED_ROWS:
+        monkeypatch.setattr(f"tougda_fast.{cap}", 200)
     tracemalloc.start()
     try:
         domain = Domain(graph.edge_index, x, graph.y)

@@ -75,7 +75,8 @@ def test_columns_and_labels_that_are_now_read_otherwise_keep_their_meaning(tmp_p
 def test_one_that_was_given_settings_since_retired_predicts_as_before_and_can_be_refitted(tmp_path):
     index = shutil.copytree(FORMAT_1 / "table/model", tmp_path / "model") / "model.json"
     saved = json.loads(index.read_text())
-    saved["arguments"] |= {name: saved["settings"][name] for name in RETIRED_SETTINGS}
+    for part in "arguments", "settings":
+        saved[part] |= dict.fromkeys(RETIRED_SETTINGS, 0.5)
     index.write_text(json.dumps(saved))
     model, data = TOUGDA.load(index.parent), data_of("table")
     expected = np.loadtxt(FORMAT_1 / "table/probabilities.txt")

@@ -1,5 +1,7 @@
 """`auto` on generated tasks that each break one easy assumption."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -196,10 +198,8 @@ def test_sets_are_learned_from_free_text_on_their_nodes():
         graphs, random = rings_and_paths(60, seed), np.random.default_rng(seed + 9)
         y = random.integers(2, size=60)
         topics = np.array(["river", "stone"])[y.repeat(graphs.ptr.diff())]
-        texts = [
-            " ".join([topic, *(f"word{k}" for k in random.integers(200, size=6))])
-            for topic in topics
-        ]
+        words = [*map("".join, product("bdklm", "aeiou", "gnprstvz"))]
+        texts = [" ".join([topic, *random.choice(words, 9)]) for topic in topics]
         return Domain(graphs.edge_index, pd.DataFrame({"note": texts}), y, ptr=graphs.ptr)
 
     assert TOUGDA(epochs=30).fit(domain(0), domain(1)).score(domain(1)) > 0.9

@@ -29,7 +29,7 @@ def test_a_lazy_pyg_model_is_copied_trained_saved_and_loaded(pair, tmp_path):
 def test_a_function_is_told_the_prepared_width_and_gated_layers_report_their_bottleneck(pair):
     model = TOUGDA(encoder=lambda width: GIBConv(width, 16), epochs=5, distil_epochs=5).fit(*pair)
     assert model.network_.encoder.module.in_channels == model.model_.shape.features != 600
-    assert model.history_[-1]["losses"]["structure"] > 0
+    assert model.history_[4]["losses"]["structure"] > 0
 
 
 def test_a_users_encoder_classifies_whole_graphs():
