@@ -53,7 +53,7 @@ def fit_log_linear(terms: Tensor, evidence: Tensor, priors: Tensor) -> LogLinear
         total = joint.sum(0)
         error = prior.sub_(joint.div_(total))  # the gradient with respect to the logits
         gradient = torch.cat([terms.flatten(1) @ error.flatten() * scale, error.sum(1)]).numpy()
-        loss = _PENALTY * values @ values - float(total.log().sum(dtype=torch.float64))
+        loss = float(_PENALTY * values @ values) - float(total.log().sum(dtype=torch.float64))
         return loss / samples, (gradient + 2 * _PENALTY * values) / samples
 
     start = np.append(np.full(count, 0.5), np.zeros(len(priors)))

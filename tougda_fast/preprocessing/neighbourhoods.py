@@ -1,7 +1,6 @@
 """A node's features beside those of its neighbourhood, at three reaches."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -27,8 +26,6 @@ class Neighbourhoods(Transform, saved_name="neighbourhoods"):
     Smoothing keeps a domain's offset whole while it shrinks all else, and shrinks more in a denser
     graph. So the two PageRank blocks are centred, and their rows normalised.
     """
-
-    BLOCKS: ClassVar[int] = 3
 
     basis: Array  # [columns, width]: the directions that are smoothed
     offsets: Array  # [3, width]: before PageRank, and after each round of it

@@ -1,6 +1,5 @@
 """Rank-based scores, which no heavy tail, unit or outlier in a column can upset."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +38,7 @@ def fit_normal_scores(source: Matrix, target: Matrix) -> tuple[Array, Array]:
 
 def normal_scores(x: Array, knots: Array, scores: Array) -> Array:
     """`[rows, columns]`: each value's score, interpolated between the knots of its column."""
-    columns: Sequence[Array] = [*map(np.interp, np.ascontiguousarray(x.T), knots, scores)]
+    columns = [np.interp(*parts) for parts in zip(x.T.copy(), knots, scores, strict=True)]
     return np.stack(columns, axis=1, dtype=np.float32) if columns else x.astype(np.float32)
 
 

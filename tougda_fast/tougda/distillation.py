@@ -75,8 +75,11 @@ class _SelfTraining(torch.nn.Module):
         out, index = step.output(self._network[0], "both"), step.pair.target_index
         logits = out.logits[out.num_source :]
         own = logits.detach().T.softmax(0).T
-        drawn = self.pseudo_labels((own + self.others.index_select(0, index)).log(), index)
-        return self._task.target_type.loss(logits, *drawn, self._task.settings.label_smoothing)
+        labels, weights = self.pseudo_labels(
+            (own + self.others.index_select(0, index)).log(), index
+        )
+        smoothing = self._task.settings.label_smoothing
+        return self._task.target_type.loss(logits, labels, weights, smoothing)
 
 
 class _Student(torch.nn.Module):

@@ -1,6 +1,7 @@
 """The two recipes: how features are prepared, and which settings suit what comes out."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from tougda_fast.loaders.levels import NODES
 from tougda_fast.preprocessing import preparation
@@ -32,12 +33,25 @@ _AUTO = TougdaSettings(
     pretrain=False,
     critic_weight=0.0,
 )
-# For each kind of input: the network member's steps, the student's, and what regularises the first.
-# Heavy noise and soft labels keep it close to a linear model, which transfers best.
-_NODES = 50, 80, {"width": 32, "noise": 0.5, "label_smoothing": 0.3, "weight_decay": 0.01}
-_KINDS = 100, 200, {"dropout": 0.5, "label_smoothing": 0.3, "weight_decay": 0.004, "lr": 0.003}
+
+
+class _Training(NamedTuple):
+    """For one kind of input: the steps of the network member and of the student, and settings."""
+
+    steps: int
+    distil_steps: int
+    settings: Changes
+
+
+# Noise or dropout, and soft labels, keep the network close to a linear model, which transfers best.
+_NODES = _Training(
+    50, 80, {"width": 32, "noise": 0.5, "label_smoothing": 0.3, "weight_decay": 0.01}
+)
+_KINDS = _Training(
+    100, 200, {"dropout": 0.5, "label_smoothing": 0.3, "weight_decay": 0.004, "lr": 0.003}
+)
 # Measurements come as they are, so the network must read each graph's structure itself.
-_MEASUREMENTS = (
+_MEASUREMENTS = _Training(
     800,
     300,
     {
@@ -60,19 +74,22 @@ def _prepare_auto(given: RecipeInput) -> Setup:
     asked = replace(_AUTO, **given.changes)
     pair = given.pair if asked.features == "adapted" else given.pair.fork()
     if given.coding.level == NODES:
-        committee, kind, steps = node_committee(pair, asked), _NODES, 1
+        committee, training, batches = node_committee(pair, asked), _NODES, 1
     else:
         measured = has_measurements(pair)
         committee = graph_committee(pair, asked, measured)
-        kind = _MEASUREMENTS if measured else _KINDS
-        steps = -(-max(pair.source.num_samples, pair.target.num_samples) // asked.batch_size)
+        training = _MEASUREMENTS if measured else _KINDS
+        batches = -(-max(pair.source.num_samples, pair.target.num_samples) // asked.batch_size)
     if pair is given.pair:
         preparation.scale_edge_attributes(pair)
     else:
         _prepare_plainly(given.pair, asked)
 
-    epochs, distil_epochs = (min(max(n // steps, _LEAST_EPOCHS), _MOST_EPOCHS) for n in kind[:2])
-    chosen: Changes = {**kind[2], "epochs": epochs, "distil_epochs": distil_epochs}
+    epochs, distil_epochs = (
+        min(max(steps // batches, _LEAST_EPOCHS), _MOST_EPOCHS)
+        for steps in (training.steps, training.distil_steps)
+    )
+    chosen = training.settings | {"epochs": epochs, "distil_epochs": distil_epochs}
     chosen["pretrain_epochs"] = max(1, given.changes.get("epochs", epochs) // 5)
     chosen["width"] = max(chosen.get("width", _AUTO.width), min(given.target_type.outputs, _WIDEST))
     return Setup(replace(_AUTO, **chosen | given.changes), committee)
@@ -82,7 +99,7 @@ def _prepare_paper(given: RecipeInput) -> Setup:
     """No setting depends on the data."""
     settings = TougdaSettings(**given.changes)
     if settings.features == "adapted":
-        _prepare_auto(given)
+        _prepare_auto(given)  # for its features; this recipe has no use for the committee
     else:
         _prepare_plainly(given.pair, settings)
     if settings.features == "standardised" and not any(

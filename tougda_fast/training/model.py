@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from tougda_fast import memory
 from tougda_fast.backends.choice import use_backend
 from tougda_fast.data import Domain, ReadOptions
 from tougda_fast.data.arrays import Array
+from tougda_fast.data.loading import read_target
 from tougda_fast.errors import InputError
 from tougda_fast.loaders.batching import Batch, DomainName, Pack, Unpacked
 from tougda_fast.loaders.levels import limits_of
@@ -68,7 +70,7 @@ class Model:
     def read(self, data: object, domain: DomainName = "target") -> Domain:
         """Anything that `predict` takes, as a `Domain`. A path is read as `domain` was."""
         check_choice("`domain=`", domain, self.preprocessor.transforms)
-        return self.preprocessor.level.read(data, self.reading[domain])
+        return read_target(partial(self.preprocessor.level.read, data), self.reading[domain])
 
     @plain_torch()
     def pack(self, data: object, domain: DomainName = "target") -> Packed:

@@ -39,67 +39,69 @@ _ROUNDS = 4  # of self-training
 _SMOOTHED_PENALTIES = {"two hops": [1.0], "PageRank": [1.0], "deep PageRank": [3.0]}
 
 
-class _Layout(NamedTuple):
-    """The columns of the prepared features."""
+class _Columns(NamedTuple):
+    """Views of the prepared features: a node's own, its centralities, and three smoothed blocks."""
 
-    own: slice
-    plain: slice  # those of `own` that were not chosen with the edges in view
-    table: slice | None  # the columns that are no projection, with the centralities
-    near: slice  # a node's own, its centralities, and one step of smoothing
-    one_hop: slice
-    pagerank: slice
-    deep: slice
+    own: Features
+    plain: Features  # those of `own` that were not chosen with the edges in view
+    table: Features | None  # those of `near` that follow any projection; None for a bag of words
+    near: Features  # own features, centralities and one hop
+    one_hop: Features
+    pagerank: Features
+    deep: Features
 
 
 def node_committee(pair: Preparation, settings: TougdaSettings) -> Committee:
     """Prepare the pair's features in place, and fit the members to them."""
-    layout = _prepare(pair, settings)
+    columns = _prepare(pair, settings)
     known = Known.of(pair.labels, _MOST_KNOWN)
-    domains = pair.source, pair.target
-
-    def columns(span: slice) -> Features:
-        return pair.source.x[:, span], pair.target.x[:, span]
-
-    source, target = (
-        transforms.diffused(x, transforms.adjacency_of(domain))
-        for x, domain in zip(columns(layout.one_hop), domains, strict=True)
-    )
-    smoothed = {
-        "two hops": (source, target),
-        "PageRank": columns(layout.pagerank),
-        "deep PageRank": columns(layout.deep),
-    }
-    own = _own_features(columns(layout.own), known, settings.align)
+    own = _own_features(columns.own, known, settings.align)
     members = [member._replace(source=member.source[known.rows]) for member in own]
-    if known.skill(ridge_member("", columns(layout.plain), known)) * len(known.rows) < _EVIDENCE:
-        smoothed = {}  # smoothing turns even noise into a mark of each community in the source
+    # Smoothing turns even noise into a mark of each source community, which looks like skill.
+    evidence = known.skill(ridge_member("", columns.plain, known)) * len(known.rows)
     trees = []
-    if layout.table:
+    if columns.table:
         leaf_size = min(_LEAF_SIZE, 1 + len(known.rows) // _LEAF_SIZE)
-        trees.append(forest_member("trees", columns(layout.table), known, leaf_size))
-    members += [*trees, ridge_member("neighbours", columns(layout.near), known)]
-    members += [ridge_member(n, x, known, _SMOOTHED_PENALTIES[n]) for n, x in smoothed.items()]
-    if not (settings.meta and smoothed):
+        trees.append(forest_member("trees", columns.table, known, leaf_size))
+    members += [*trees, ridge_member("neighbours", columns.near, known)]
+    if evidence < _EVIDENCE:
         return Committee.of(members, known, by_agreement=settings.meta)
 
-    graphs = [NeighbourPrior(domain) for domain in domains]
-    priors = _neighbour_priors(own, graphs, known)
-    first = Committee.of(members + priors, known, by_agreement=True)
+    smoothed = _smoothed(pair, columns)
+    members += [ridge_member(n, x, known, _SMOOTHED_PENALTIES[n]) for n, x in smoothed.items()]
+    if not settings.meta:
+        return Committee.of(members, known, by_agreement=False)
 
-    def retrained(name: str, x: Features, teacher: Committee) -> Member:
+    graphs = [NeighbourPrior(pair.source), NeighbourPrior(pair.target)]
+    priors = _neighbour_priors(own, graphs, known)
+    first = teacher = Committee.of(members + priors, known, by_agreement=True)
+
+    def self_trained(name: str, x: Features, teacher: Committee) -> Member:
         penalties = _SMOOTHED_PENALTIES.get(name, PENALTIES)
         return self_trained_member(name, x, known, teacher.joint, settings.align, penalties)
 
-    teacher = first
+    # Smoothed features show the target's clusters best, so their members teach the rest.
     for _ in range(_ROUNDS):
-        taught = [retrained(name, x, teacher) for name, x in smoothed.items()]
+        taught = [self_trained(name, x, teacher) for name, x in smoothed.items()]
         teacher = Committee.of(taught, known, by_agreement=True)
     teacher = Committee.of([*taught, first.joint], known, by_agreement=True)
-    taught.append(retrained("neighbours", columns(layout.near), teacher))
-    taught.append(again := retrained("own features", columns(layout.own), teacher))
+    taught.append(self_trained("neighbours", columns.near, teacher))
+    taught.append(again := self_trained("own features", columns.own, teacher))
     again = again._replace(source=own[0].source.index_copy(0, known.rows, again.source))
     taught += [*_neighbour_priors([again], graphs, known), priors[0], *trees]
     return first.revised(Committee.of(taught, known, by_agreement=True))
+
+
+def _smoothed(pair: Preparation, columns: _Columns) -> dict[str, Features]:
+    source, target = (
+        transforms.diffused(x, transforms.adjacency_of(domain))
+        for x, domain in zip(columns.one_hop, (pair.source, pair.target), strict=True)
+    )
+    return {
+        "two hops": (source, target),
+        "PageRank": columns.pagerank,
+        "deep PageRank": columns.deep,
+    }
 
 
 def _own_features(x: Features, known: Known, align: bool) -> list[Member]:
@@ -134,7 +136,7 @@ def _neighbour_priors(
     return [known.recalibrated(member) for member in members]
 
 
-def _prepare(pair: Preparation, settings: TougdaSettings) -> _Layout:
+def _prepare(pair: Preparation, settings: TougdaSettings) -> _Columns:
     log_weights(pair)
     featureless, projected = pair.featureless(), 0
     if not featureless:
@@ -155,12 +157,17 @@ def _prepare(pair: Preparation, settings: TougdaSettings) -> _Layout:
         pair.fit_each(lambda domain: EdgeGates.fit(domain, own))
     pair.fit_each(lambda domain: Neighbourhoods.fit(domain, basis), shared=not settings.align)
 
-    one_hop, pagerank, deep = (
-        slice(width + k * basis.shape[1], width + (k + 1) * basis.shape[1]) for k in range(3)
+    def view(start: int, stop: int) -> Features:
+        return pair.source.x[:, start:stop], pair.target.x[:, start:stop]
+
+    ends = [width + block * basis.shape[1] for block in range(4)]
+    return _Columns(
+        view(0, own),
+        view(_SMOOTH_WIDTH if projected else 0, own),
+        None if projected == own else view(projected, ends[1]),
+        view(0, ends[1]),
+        *map(view, ends, ends[1:]),
     )
-    table = None if projected == own else slice(projected, one_hop.stop)
-    plain = slice(_SMOOTH_WIDTH if projected else 0, own)
-    return _Layout(slice(own), plain, table, slice(one_hop.stop), one_hop, pagerank, deep)
 
 
 def _narrow(pair: Preparation) -> int:
