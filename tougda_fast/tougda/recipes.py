@@ -89,7 +89,7 @@ def _prepare_auto(given: RecipeInput) -> Setup:
         min(max(steps // batches, _LEAST_EPOCHS), _MOST_EPOCHS)
         for steps in (training.steps, training.distil_steps)
     )
-    chosen = training.settings | {"epochs": epochs, "distil_epochs": distil_epochs}
+    chosen: Changes = training.settings | {"epochs": epochs, "distil_epochs": distil_epochs}
     chosen["pretrain_epochs"] = max(1, given.changes.get("epochs", epochs) // 5)
     chosen["width"] = max(chosen.get("width", _AUTO.width), min(given.target_type.outputs, _WIDEST))
     return Setup(replace(_AUTO, **chosen | given.changes), committee)
