@@ -41,9 +41,11 @@ def tougda(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
-def train(tougda, monkeypatch):
+def train(tougda, monkeypatch, request):
     """A short run from `source/` to `target/`, without the report's slow figures."""
     skip_drawing(monkeypatch)
+    if not request.node.get_closest_marker("slow"):  # those compare with other processes' runs
+        monkeypatch.setattr("tougda_fast.tougda.committee.models._TREES", 5)
 
     def run(*flags, source="source", target="target", fails=False):
         return tougda("train", "--source", source, "--target", target, *quick(*flags), fails=fails)
