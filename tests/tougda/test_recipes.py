@@ -55,7 +55,7 @@ def test_tables_that_a_smoothed_linear_model_would_fail(task):
     assert accuracy(TOUGDA().fit(domain(1), domain(2)), domain(2)) > 0.85
 
 
-@pytest.mark.parametrize(("classes", "width"), [(40, 40), (300, 256)])
+@pytest.mark.parametrize(("classes", "width"), [(40, 40), (300, 128)])
 def test_the_network_widens_with_the_classes_but_only_so_far(classes, width):
     graph = generated_network(2 * classes)
     source = Domain(graph.edge_index, y=np.arange(2 * classes) % classes)

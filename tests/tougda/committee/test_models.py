@@ -60,7 +60,7 @@ def test_the_tanimoto_kernel_is_the_intersection_over_the_union_of_two_multisets
     counts = np.random.default_rng(0).poisson(3 / np.arange(1, 41) ** 1.3, (90, 40))
     counts[:, 0] += 1
     known = Known.of(torch.arange(60) % 3 - 1, 99)
-    kernel = graphs._tanimoto_member("", sp.csr_array(counts.astype(np.float32)), 60, known)
+    kernel = graphs._tanimoto_member(sp.csr_array(counts.astype(np.float32)), 60, known)
     bags = [Counter(dict(enumerate(row))) for row in counts.tolist()]
     wanted = [[(a & bags[k]).total() / (a | bags[k]).total() for k in known.rows] for a in bags]
     found = torch.cat([kernel(0, torch.arange(60)), kernel(1, torch.arange(30))])
