@@ -120,12 +120,11 @@ class _Student(torch.nn.Module):
                 known.calibrated(NETWORK, source[known.rows], target),
                 others._replace(source=others.source[self._held_out]),
             ]
-            weight = weigh(members, known, by_agreement=False)[0]
-            if self._task.settings.meta:
-                # It has learned from the others, so it replaces them as far as self-training
-                # counts, unless it does worse than they do on the labels that it has not seen.
-                weight = (2 * weight).clamp(max=1) * self._committee.separation
-            weight = from_first(weight)
+            # All that the recipe allows, unless it does worse than the others on unseen labels.
+            as_good = (2 * weigh(members, known, by_agreement=False)[0]).clamp(max=1)
+            s = self._task.settings
+            trust = self._committee.separation if s.meta else 1.0
+            weight = from_first(s.network_weight * as_good * trust)
             self.network_weight.copy_(weight)
             votes = votes.lerp(_softened(members[0].target, votes), weight)
         self.votes.copy_(from_first(votes))

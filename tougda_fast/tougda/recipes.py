@@ -44,8 +44,17 @@ class _Training(NamedTuple):
 
 
 # Noise or dropout, and soft labels, keep the network close to a linear model, which transfers best.
+# On nodes it reads only what the other members read, so it gets at most half of the vote.
 _NODES = _Training(
-    50, 80, {"width": 32, "noise": 0.5, "label_smoothing": 0.3, "weight_decay": 0.01}
+    50,
+    80,
+    {
+        "width": 32,
+        "noise": 0.5,
+        "label_smoothing": 0.3,
+        "weight_decay": 0.01,
+        "network_weight": 0.5,
+    },
 )
 _KINDS = _Training(
     100, 200, {"dropout": 0.5, "label_smoothing": 0.3, "weight_decay": 0.004, "lr": 0.003}

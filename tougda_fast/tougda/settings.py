@@ -12,6 +12,7 @@ class AutoSettings(SettingsGroup):
 
     subtree_depth: int = setting(3, "Most Weisfeiler-Lehman iterations for node labels.", 0, 8)
     self_training: float = setting(1.0, "Weight of the network member's loss on pseudo-labels.")
+    network_weight: float = setting(1.0, "Most weight of the network member in the vote.", 0, 1)
     distil_epochs: int = setting(80, "Epochs in which the student learns the committee's vote.", 1)
 
 

@@ -87,7 +87,8 @@ def graph_committee(pair: Preparation, settings: TougdaSettings, measured: bool)
                 "mean embedding", embedded, known, teacher.joint, settings.align, [0.1]
             )
             teacher = Committee.of([taught], known, by_agreement=False)
-        committee = committee.revised(teacher)
+        # It sees no graph's own columns, so it must earn its place beside those that do.
+        committee = committee.revised(Committee.of([taught, *members], known, by_agreement=True))
     if not measured:
         # A label that one graph alone holds can teach nothing about another.
         held = (counts > 0).sum(axis=0)

@@ -47,11 +47,18 @@ class NeighbourPrior:
     def _terms(self, centred: Tensor) -> list[Tensor]:
         """The neighbours' mean, for high and for low degrees; two hops; and beyond."""
         near = self._mean(centred)
-        walk = second = self._mean(near) - self._returning * centred
+        second = self._mean(near) - self._returning * centred
+        # Longer walks return in too many ways to count. So each node hears only from the half of
+        # the nodes that it is not in, and its own evidence cannot come back to it.
+        half = torch.rand(len(centred), 1) < 0.5
+        halves = torch.cat([centred * half, centred * ~half], dim=1)
+        walk = self._mean(self._mean(halves))
         far = torch.zeros_like(walk)
         for _ in range(_FAR_STEPS):
             far += (walk := self._mean(walk))
-        return [near * self._trust, near * (1 - self._trust), second, far]
+        from_first, from_second = far.chunk(2, dim=1)
+        beyond = torch.where(half, from_second, from_first)
+        return [near * self._trust, near * (1 - self._trust), second, beyond]
 
     def _mean(self, x: Tensor) -> Tensor:
         return ops.aggregate(x, self._sum) * self._inverse

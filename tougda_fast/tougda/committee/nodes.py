@@ -27,12 +27,14 @@ from tougda_fast.tougda.committee.models import (
     self_trained_member,
 )
 from tougda_fast.tougda.committee.neighbour_prior import NeighbourPrior
+from tougda_fast.tougda.committee.shift import has_offset
 from tougda_fast.tougda.settings import TougdaSettings
 
 _SMOOTH_WIDTH, _PRINCIPAL_WIDTH = 64, 96  # wider gained nothing on six kinds of bags of words
 _WIDEST_TABLE = 512  # a projection can lose the one column that matters, so narrower ones stay
 _MOST_KNOWN = 20_000
 _LEAF_SIZE = 20  # smaller leaves fit the source better, and transfer worse
+_FINE_LEAF_SIZE = 5  # for a node's own columns, in which a class may have any shape
 _EVIDENCE = 3  # nats, in all: a likelihood ratio of 20
 _ROUNDS = 4  # of self-training
 # Smoothed rows are not independent, so leave-one-out would choose too small a penalty for them.
@@ -45,17 +47,19 @@ class _Columns(NamedTuple):
     own: Features
     plain: Features  # those of `own` that were not chosen with the edges in view
     table: Features | None  # those of `near` that follow any projection; None for a bag of words
+    own_table: Features | None  # the same of `own`; None also if nodes have no features
     near: Features  # own features, centralities and one hop
     one_hop: Features
     pagerank: Features
     deep: Features
+    centred: bool  # whether the last two are centred in each domain, to remove an offset
 
 
 def node_committee(pair: Preparation, settings: TougdaSettings) -> Committee:
     """Prepare the pair's features in place, and fit the members to them."""
-    columns = _prepare(pair, settings)
     known = Known.of(pair.labels, _MOST_KNOWN)
-    own = _own_features(columns.own, known, settings.align)
+    columns = _prepare(pair, known, settings)
+    own = _own_features(columns.own, known, columns.centred)
     members = [member._replace(source=member.source[known.rows]) for member in own]
     # Smoothing turns even noise into a mark of each source community, which looks like skill.
     evidence = known.skill(ridge_member("", columns.plain, known)) * len(known.rows)
@@ -63,6 +67,8 @@ def node_committee(pair: Preparation, settings: TougdaSettings) -> Committee:
     if columns.table:
         leaf_size = min(_LEAF_SIZE, 1 + len(known.rows) // _LEAF_SIZE)
         trees.append(forest_member("trees", columns.table, known, leaf_size))
+    if columns.own_table:
+        trees.append(forest_member("fine trees", columns.own_table, known, _FINE_LEAF_SIZE))
     members += [*trees, ridge_member("neighbours", columns.near, known)]
     if evidence < _EVIDENCE:
         return Committee.of(members, known, by_agreement=settings.meta)
@@ -104,16 +110,15 @@ def _smoothed(pair: Preparation, columns: _Columns) -> dict[str, Features]:
     }
 
 
-def _own_features(x: Features, known: Known, align: bool) -> list[Member]:
+def _own_features(x: Features, known: Known, centred: bool) -> list[Member]:
     """Members with a row for every source node, since unlabelled ones are neighbours too.
 
-    A gap between the domains' means is an offset, to be removed, or other class proportions, to be
-    kept. So one member takes it for the second, and one for the first.
+    Where there is an offset, class proportions may differ as well, so the uncentred member stays.
     """
     ridge = Ridge.fit(rows_at(x[0], known.rows), known.labels, len(known.priors), PENALTIES)
     source = ridge.scores(x[0]).index_copy_(0, known.rows, ridge.left_out)
     targets = {"own features": ridge.scores(x[1])}
-    if align:
+    if centred:
         gap = source.mean(0) - targets["own features"].mean(0)
         targets["own features, centred"] = targets["own features"] + gap
     together = known.calibrated("", ridge.left_out, torch.cat([source, *targets.values()])).target
@@ -136,7 +141,7 @@ def _neighbour_priors(
     return [known.recalibrated(member) for member in members]
 
 
-def _prepare(pair: Preparation, settings: TougdaSettings) -> _Columns:
+def _prepare(pair: Preparation, known: Known, settings: TougdaSettings) -> _Columns:
     log_weights(pair)
     featureless, projected = pair.featureless(), 0
     if not featureless:
@@ -155,18 +160,24 @@ def _prepare(pair: Preparation, settings: TougdaSettings) -> _Columns:
         basis[:own] = Covariance(domains).directions(_SMOOTH_WIDTH, steps=4)
     if settings.gates and not featureless:
         pair.fit_each(lambda domain: EdgeGates.fit(domain, own))
-    pair.fit_each(lambda domain: Neighbourhoods.fit(domain, basis), shared=not settings.align)
 
     def view(start: int, stop: int) -> Features:
         return pair.source.x[:, start:stop], pair.target.x[:, start:stop]
 
+    # Ranks have the same mean in every graph, so they show no offset, but their smoothing has one.
+    centred = settings.align and (featureless or has_offset(view(0, own), known))
+    pair.fit_each(lambda domain: Neighbourhoods.fit(domain, basis), shared=not centred)
     ends = [width + block * basis.shape[1] for block in range(4)]
     return _Columns(
         view(0, own),
         view(_SMOOTH_WIDTH if projected else 0, own),
         None if projected == own else view(projected, ends[1]),
+        None if projected == own or featureless else view(projected, own),
         view(0, ends[1]),
-        *map(view, ends, ends[1:]),
+        view(ends[0], ends[1]),
+        view(ends[1], ends[2]),
+        view(ends[2], ends[3]),
+        centred,
     )
 
 
