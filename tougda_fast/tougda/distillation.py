@@ -126,7 +126,7 @@ class _Student(torch.nn.Module):
             trust = self._committee.separation if s.meta else 1.0
             weight = from_first(s.network_weight * as_good * trust)
             self.network_weight.copy_(weight)
-            votes = votes.lerp(_softened(members[0].target, votes), weight)
+            votes = votes.lerp(members[0].target, weight)
         self.votes.copy_(from_first(votes))
 
     def member_weights(self) -> dict[str, float]:
@@ -144,16 +144,6 @@ class _Student(torch.nn.Module):
         out = step.output(self.network, "both")
         wanted = self.source_votes.index_select(0, step.pair.source_index)
         return _cross_entropy(out.logits[: out.num_source], wanted)
-
-
-def _softened(probabilities: Tensor, others: Tensor) -> Tensor:
-    """At the temperature that best predicts the other members' vote.
-
-    The network has trained on its own answers for the target, so its confidence there is no guide.
-    """
-    logits = probabilities.clamp(min=1e-12).log()
-    gains = torch.linspace(0.3, 1, 8).tolist()
-    return (min(gains, key=lambda g: float(_cross_entropy(g * logits, others))) * logits).softmax(1)
 
 
 def _cross_entropy(logits: Tensor, probabilities: Tensor) -> Tensor:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import one_hot
 
 from tougda_fast.data.arrays import Array
 from tougda_fast.data.blocks import row_blocks, spans
 from tougda_fast.tougda.committee.members import Known, Member
+from tougda_fast.tougda.committee.shift import class_aware_offset
 
 # Ridge penalties are in units of the features' mean variance, so they hold at any scale and size.
 PENALTIES = 0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0
 _KERNEL_PENALTY = 0.3  # for a kernel whose diagonal is 1
-_MOST_PSEUDO_LABELS = 20_000
+_MOST_ROWS = 20_000
 _TREES = 100
 _LEAF_VALUES = 100_000  # of a tree. Leaves grow with the classes, so that memory does not.
 
@@ -65,6 +66,11 @@ def rows_at(x: Array, rows: Tensor) -> Tensor:
     return torch.from_numpy(x[rows.numpy()])
 
 
+def some_rows(x: Array) -> Tensor:
+    """The places of as many random rows as a mean or a linear fit has use for."""
+    return torch.randperm(len(x))[:_MOST_ROWS]
+
+
 def ridge_member(
     name: str, x: Features, known: Known, penalties: Sequence[float] = PENALTIES
 ) -> Member:
@@ -85,20 +91,15 @@ def self_trained_member(
 
     Each target sample's own pseudo-label is left out of its prediction, so that it can be
     corrected. Pseudo-labels that mislead lower the member's skill on the source, and its weight.
-    With `align`, the target is first moved by its samples' mean distance from their classes' means
-    in the source. That removes an offset, and keeps a change in class proportions.
+    With `align`, the target's `class_aware_offset` is removed first.
     """
-    taught = torch.randperm(len(x[1]))[:_MOST_PSEUDO_LABELS]
+    taught = some_rows(x[1])
     # Halfway to even priors: a small class that the teacher overlooks could otherwise never grow.
     guesses = (teacher.target[taught] / teacher.target.mean(0).sqrt().clamp(min=1e-9)).argmax(1)
     source, target = rows_at(x[0], known.rows), rows_at(x[1], taught)
-    offset, classes = torch.zeros(source.shape[1]), len(known.priors)
-    if align:
-        sizes = known.labels.bincount(minlength=classes)
-        matched = (guesses.bincount(minlength=classes) / sizes)[known.labels]
-        offset = target.mean(0) - normalize(matched, p=1, dim=0) @ source
+    offset = class_aware_offset(source, known, target, guesses) * align
     labels = torch.cat([known.labels, guesses])
-    ridge = Ridge.fit(torch.cat([source, target - offset]), labels, classes, penalties)
+    ridge = Ridge.fit(torch.cat([source, target - offset]), labels, len(known.priors), penalties)
     on_source, on_taught = ridge.left_out.tensor_split([len(source)])
     on_target = (ridge.scores(x[1]) - offset @ ridge.weights).index_copy_(0, taught, on_taught)
     return known.calibrated(f"{name}, self-trained", on_source, on_target)

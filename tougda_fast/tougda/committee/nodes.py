@@ -25,9 +25,10 @@ from tougda_fast.tougda.committee.models import (
     ridge_member,
     rows_at,
     self_trained_member,
+    some_rows,
 )
 from tougda_fast.tougda.committee.neighbour_prior import NeighbourPrior
-from tougda_fast.tougda.committee.shift import has_offset
+from tougda_fast.tougda.committee.shift import class_aware_offset, has_offset
 from tougda_fast.tougda.settings import TougdaSettings
 
 _SMOOTH_WIDTH, _PRINCIPAL_WIDTH = 64, 96  # wider gained nothing on six kinds of bags of words
@@ -59,6 +60,15 @@ def node_committee(pair: Preparation, settings: TougdaSettings) -> Committee:
     """Prepare the pair's features in place, and fit the members to them."""
     known = Known.of(pair.labels, _MOST_KNOWN)
     columns = _prepare(pair, known, settings)
+    committee = _committee(pair, columns, known, settings)
+    if columns.centred and settings.meta:
+        _remove_offset(pair, committee)
+    return committee
+
+
+def _committee(
+    pair: Preparation, columns: _Columns, known: Known, settings: TougdaSettings
+) -> Committee:
     own = _own_features(columns.own, known, columns.centred)
     members = [member._replace(source=member.source[known.rows]) for member in own]
     # Smoothing turns even noise into a mark of each source community, which looks like skill.
@@ -165,7 +175,7 @@ def _prepare(pair: Preparation, known: Known, settings: TougdaSettings) -> _Colu
         return pair.source.x[:, start:stop], pair.target.x[:, start:stop]
 
     # Ranks have the same mean in every graph, so they show no offset, but their smoothing has one.
-    centred = settings.align and (featureless or has_offset(view(0, own), known))
+    centred = settings.align and (featureless or _has_offset(view(0, own), known))
     pair.fit_each(lambda domain: Neighbourhoods.fit(domain, basis), shared=not centred)
     ends = [width + block * basis.shape[1] for block in range(4)]
     return _Columns(
@@ -179,6 +189,20 @@ def _prepare(pair: Preparation, known: Known, settings: TougdaSettings) -> _Colu
         view(ends[2], ends[3]),
         centred,
     )
+
+
+def _has_offset(x: Features, known: Known) -> bool:
+    return has_offset(rows_at(x[0], known.rows), known, rows_at(x[1], some_rows(x[1])))
+
+
+def _remove_offset(pair: Preparation, committee: Committee) -> None:
+    """From every column. One network reads both domains, and would shun any that has an offset."""
+    known, rows = committee.known, some_rows(pair.target.x)
+    source, target = rows_at(pair.source.x, known.rows), rows_at(pair.target.x, rows)
+    guesses = committee.joint.target[rows].argmax(1)
+    offset = class_aware_offset(source, known, target, guesses).numpy()
+    np.subtract(pair.target.x, offset, out=pair.target.x)  # a copy would set the peak of memory
+    pair.chain += ((transforms.Centring(0 * offset), transforms.Centring(offset)),)
 
 
 def _narrow(pair: Preparation) -> int:
