@@ -16,6 +16,9 @@ from tougda_fast.preprocessing.transforms import (
 )
 
 _STEPS, _TELEPORT = 10, 0.1  # personalised PageRank as in APPNP (Gasteiger et al., 2019)
+# Under weight decay, a model then prefers a node's own features where they say as much. Those still
+# hold when a later graph's class proportions, and so every neighbourhood, have changed.
+_SCALE = 0.3
 _SHORT = 0.3  # rows under this fraction of the usual length hold noise, and are not stretched
 
 
@@ -51,4 +54,6 @@ class Neighbourhoods(Transform, saved_name="neighbourhoods"):
                 self.floors[stage] = _SHORT * np.sqrt(column_moments(x)[1].mean()) + 1e-6
             x = RowNormalisation(float(self.floors[stage])).features(domain._replace(x=x))
             blocks.append(x)
-        return by_rows(lambda *parts: np.hstack(parts), domain.x, *blocks)
+        return by_rows(
+            lambda own, *parts: np.hstack([own, *(_SCALE * p for p in parts)]), domain.x, *blocks
+        )
