@@ -95,7 +95,7 @@ def epoch(folder, options):
         settings = vars(TOUGDA(epochs=1).fit(*in_memory(Path(small))).settings_)
     settings |= {"features": "given", "pretrain": False, "meta": False, "sampling": "on"}
     settings |= {"batch_size": 512, "epoch_steps": 10**9} | options.settings
-    model, pair = TOUGDA(**settings), in_memory(folder)
+    model, pair = TOUGDA("paper", **settings), in_memory(folder)  # which fits no committee
     start = time.perf_counter()
     model.fit(*pair)
     seconds = time.perf_counter() - start

@@ -37,4 +37,4 @@ def test_peak_memory(amount, recipe):
     load_pair(None, "ACMv9")  # fills the cache
     command = f"train --dataset ACMv9 --recipe {recipe}"
     status = run(f"{MAIN}; print(open('{machine.STATUS}').read())", *command.split())
-    amount(f"tougda {command}", machine.status_bytes(status, "VmHWM") / 1e9, "GB", 0.8)
+    amount(f"tougda {command}", machine.status_bytes(status, "VmHWM") / 1e9, "GB", 0.6)

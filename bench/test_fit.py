@@ -10,7 +10,7 @@ from tougda_fast import TOUGDA, load_pair
 pytestmark = [pytest.mark.realdata, pytest.mark.large]
 FITS = {
     "paper": Group("Fit, paper recipe", floor=4, goal=7),
-    "auto": Group("Fit, auto recipe", floor=2, goal=4),
+    "auto": Group("Fit, auto recipe", floor=10, goal=20),
 }
 
 

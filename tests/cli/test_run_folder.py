@@ -190,6 +190,20 @@ def test_a_process_that_is_killed_again_and_again_ends_as_an_unbroken_one(train,
     assert outcome("run") == outcome("whole")
 
 
+def test_a_run_stopped_just_after_its_metrics_still_removes_its_checkpoints(
+    train, tables, monkeypatch
+):
+    def stop(path):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("tougda_fast.cli.run_folder.restart_path", stop)
+        train(OFTEN, "--out", "run", fails=True)
+    assert Path("run/metrics.json").exists() and list(Path("run/checkpoints").iterdir())
+    train(OFTEN, "--out", "run", "--resume")
+    assert not Path("run/checkpoints").exists()
+
+
 def add_users_work():
     """Change each kind of thing in the folder `run`, and return what the user would lose."""
     Path("run/checkpoints").mkdir(exist_ok=True)

@@ -41,6 +41,7 @@ class RunFolder:
         self.predictions = path / ("predictions.parquet" if parquet else "predictions.csv")
         self.model, self.report = path / "model", path / "report.html"
         self._record, self._metrics = path / "run.json", path / "metrics.json"
+        self._spent = path / ".spent.json"  # the checkpoints that `finish` has yet to remove
         self._own_checkpoints: set[Path] = set()
         self._written: list[Path] = []
 
@@ -70,7 +71,7 @@ class RunFolder:
             domains = {"source": source, "target": target}
             return command | {k: domain_digest(d, version > 1) for k, d in domains.items()}
 
-        for file in (self._record, self._metrics, self.predictions, self.report):
+        for file in (self._record, self._spent, self._metrics, self.predictions, self.report):
             remove_scratch(self.path, file.name)
         remove_scratch(self.model)
         remove_scratch(self.checkpoints)
@@ -146,16 +147,21 @@ class RunFolder:
         return _read(self._metrics) if all(file.exists() for file in files) else None
 
     def finish(self, result: dict[str, Any]) -> None:
-        """Write the metrics and remove this run's checkpoints, unless it had finished before."""
-        if self._is_finished():
+        """Write the metrics and remove this run's checkpoints, unless that was done before."""
+        if not self._is_finished():
+            write_json(self._spent, {"checkpoints": [path.name for path in self._own_checkpoints]})
+            write_json(self._metrics, result)
+        if not self._spent.exists():
             return
-        write_json(self._metrics, result)
-        for path in self._own_checkpoints:
-            while path.exists():
+        for name in _read(self._spent)["checkpoints"]:
+            paths = [self.checkpoints / Path(name).name]
+            while paths[-1].exists():
+                paths.append(restart_path(paths[-1]))
+            for path in reversed(paths[:-1]):
                 path.unlink()
-                path = restart_path(path)
         with suppress(OSError):  # it holds the user's files, or was never made
             self.checkpoints.rmdir()
+        self._spent.unlink()
 
     def _own_checkpoint(self, name: str) -> Path:
         self._own_checkpoints.add(self.checkpoints / name)
