@@ -22,7 +22,7 @@ BRIEF = {"epochs": 2, "pretrain_epochs": 1, "cluster_epochs": 1, "distil_epochs"
 CAPS_ON_SAMPLED_ROWS = (
     "preprocessing.normal_scores._SAMPLED_ROWS",
     "tougda.committee.nodes._MOST_KNOWN",
-    "tougda.committee.models._MOST_PSEUDO_LABELS",
+    "tougda.committee.models._MOST_ROWS",
 )
 
 

@@ -16,8 +16,10 @@ def test_the_source_is_scored_with_its_own_statistics_not_the_targets():
     x = np.column_stack([y + random.normal(0, 0.1, 100), random.normal(size=100)])
     source, target = (Domain(np.array([[0], [1]]), x + shift, y) for shift in (0, 4))
     plain = SourceOnly(TOUGDA(epochs=60, noise=0.0), source)
-    plain.model.fit(plain.visible, target)
+    # With its stages off, `auto` gives both domains the same statistics, and nothing could show.
+    plain.model.set_params(align=True, meta=True).fit(plain.visible, target)
     assert plain.figures(target, np.eye(2)[y])["held_out_source_accuracy"] > 0.9
+    assert plain.model.score(source) < 0.7
 
 
 def test_agreement_is_the_share_of_equal_predictions_of_a_model_that_does_not_adapt(tmp_path):
