@@ -33,7 +33,13 @@ def _overall(runs):
         "Further families of nodes": wild,
         "Those set aside": real[aside],
     }
-    return pd.concat([part.assign(over=name) for name, part in parts.items()])
+    # A mean over other families would not be comparable, so a variant that lacks any is left out.
+    return pd.concat(
+        part[part.groupby("variant").family.transform("nunique") == part.family.nunique()].assign(
+            over=name
+        )
+        for name, part in parts.items()
+    )
 
 
 def _harm(runs):
