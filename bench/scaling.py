@@ -3,7 +3,7 @@
     python -m bench.scaling default 100000 300000 1000000    a default run at each size
     python -m bench.scaling epoch 100000 300000 1000000      an epoch over every node
     python -m bench.scaling gcn 1000000                      the source-only GCN
-    python -m bench.scaling capped 400000 --features 1024 --cap 1.5
+    python -m bench.scaling capped 100000 --features 1000 --degree 4 --cap 0.7
     python -m bench.scaling estimate 50000                   full batch: estimate and peak
 
 Each size runs in a fresh process, which prints one line of JSON.
